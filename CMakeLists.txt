@@ -1,0 +1,52 @@
+cmake_minimum_required(VERSION 3.25)
+project(ptosim VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "A cycle-approximate simulator of an Ascend-class NPU")
+
+option(PTOSIM_TESTS "Build the tests and examples" ON)
+option(PTOSIM_WERROR "Treat warnings as errors" OFF)
+set(PTOSIM_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_C_FLAGS_RELEASE "-O2")
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET jansson sleef yaml-0.1 zlib)
+
+add_compile_definitions(_GNU_SOURCE PTO_VERSION="${PROJECT_VERSION}")
+# Without contraction, results do not depend on whether the host has fused multiply-add.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off
+                    -fno-math-errno -fno-semantic-interposition
+                    -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=
+                    $<$<BOOL:${PTOSIM_WERROR}>:-Werror>)
+if(PTOSIM_SANITIZE)
+  add_compile_options(-fsanitize=${PTOSIM_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
+  add_link_options(-fsanitize=${PTOSIM_SANITIZE})
+endif()
+include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/generated)
+
+include(cmake/embed.cmake)
+include(cmake/simd.cmake)
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
+     base/*.c isa/*.c models/*.c traces/*.c kernels/*.c sim/*.c)
+list(FILTER library_sources EXCLUDE REGEX "/(isa/simd|sim/cli)/")
+add_library(ptosim STATIC ${library_sources} ${simd_objects})
+target_link_libraries(ptosim PUBLIC PkgConfig::DEPS Threads::Threads ${CMAKE_DL_LIBS} m)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS sim/cli/*.c)
+add_executable(ptosim_cli ${cli_sources})
+set_target_properties(ptosim_cli PROPERTIES OUTPUT_NAME ptosim)
+target_link_libraries(ptosim_cli PRIVATE ptosim)
+
+if(PTOSIM_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,99 @@
+/* Vector arithmetic, conversion and broadcasts. */
+#include "isa/ops/forms.h"
+
+#include <string.h>
+
+#define VECTOR_FORM(tiles, cost) \
+    .min_tiles = (tiles), .pipe = PTO_PIPE_V, .cost_class = PTO_COST_##cost, .by_element = true
+#define D VECTOR("d", WRITE, LEAD)
+#define A VECTOR("a", READ, LEAD)
+
+const pto_form pto_form_unary = {VECTOR_FORM(2, ELEMENTWISE), .max_tiles = 3,
+                                 .operand = {D, A, SCRATCH}};
+const pto_form pto_form_with_scalar = {VECTOR_FORM(2, ELEMENTWISE), .max_tiles = 3,
+                                       .fields = PTO_HAS(SCALAR) | PTO_HAS(REVERSED),
+                                       .operand = {D, A, SCRATCH}};
+const pto_form pto_form_binary = {VECTOR_FORM(3, ELEMENTWISE), .max_tiles = 4,
+                                  .operand = {D, A, VECTOR("b", READ, LEAD), SCRATCH}};
+const pto_form pto_form_with_row = {VECTOR_FORM(3, ELEMENTWISE), .max_tiles = 4,
+                                    .operand = {D, A, VECTOR("b", READ, LEAD_ROW), SCRATCH}};
+const pto_form pto_form_with_column = {VECTOR_FORM(3, ROW_BROADCAST), .max_tiles = 4,
+                                       .operand = {D, A, COLUMN("b", READ), SCRATCH}};
+const pto_form pto_form_fill = {VECTOR_FORM(1, ELEMENTWISE), .max_tiles = 1,
+                                .fields = PTO_HAS(SCALAR), .operand = {D}};
+const pto_form pto_form_row_expand = {VECTOR_FORM(2, ROW_BROADCAST), .max_tiles = 2,
+                                      .operand = {D, COLUMN("a", READ)}};
+const pto_form pto_form_col_expand = {VECTOR_FORM(2, ELEMENTWISE), .max_tiles = 2,
+                                      .operand = {D, VECTOR("a", READ, LEAD_ROW)}};
+const pto_form pto_form_convert = {
+    VECTOR_FORM(2, CONVERT), .max_tiles = 3, .fields = PTO_HAS(ROUND) | PTO_HAS(SATURATE),
+    .operand = {D, {"a", PTO_READ, PTO_COVER_LEAD, IN(UB), AS(ND), PTO_DTYPES_ENCODED}, SCRATCH}};
+
+/* The destination's valid region, as one long row if no operand has gaps or broadcasts. */
+static pto_rect rows_to_visit(const pto_instr *instr)
+{
+    const pto_form *form = pto_form_of(instr);
+    pto_rect rect = pto_valid_rect(&instr->tile[0]);
+    for (int i = 0; i < instr->tile_count && form->operand[i].access != PTO_CLOBBER; i++)
+        if (form->operand[i].cover != PTO_COVER_LEAD || instr->tile[i].pitch != rect.cols)
+            return rect;
+    return (pto_rect){0, 0, 1, rect.rows * rect.cols};
+}
+
+/* Where a source's values for row `row` begin, and whether they advance along it. */
+static const uint8_t *source_row(const pto_exec *exec, int tile, int64_t row, int *step)
+{
+    pto_cover cover = pto_form_of(exec->instr)->operand[tile].cover;
+    pto_plane plane = pto_exec_plane(exec, tile);
+    *step = cover != PTO_COVER_LEAD_COLUMN;
+    return pto_plane_at(&plane, cover == PTO_COVER_LEAD_ROW ? 0 : row, 0);
+}
+
+pto_status pto_run_elementwise(const pto_exec *exec)
+{
+    const pto_instr *instr = exec->instr;
+    const pto_form *form = pto_form_of(instr);
+    pto_dtype dtype = instr->tile[0].dtype;
+    bool has_scalar = form->fields & PTO_HAS(SCALAR);
+    uint64_t scalar_bits = has_scalar ? pto_scalar_to_bits(dtype, instr->scalar) : 0;
+    pto_rect rect = rows_to_visit(instr);
+    for (int64_t row = 0; row < rect.rows; row++) {
+        int b_step = 0;
+        const void *b = has_scalar ? (const void *)&scalar_bits
+                                   : source_row(exec, form->min_tiles - 1, row, &b_step);
+        pto_apply(exec->simd, exec->variant, dtype, pto_exec_at(exec, 0, row, 0),
+                  pto_exec_at(exec, 1, row, 0), b, b_step, instr->reversed, rect.cols);
+    }
+    return PTO_OK;
+}
+
+pto_status pto_run_broadcast(const pto_exec *exec)
+{
+    const pto_instr *instr = exec->instr;
+    pto_dtype dtype = instr->tile[0].dtype;
+    int64_t size = pto_dtype_bytes(dtype, 1);
+    uint64_t bits = instr->tile_count == 1 ? pto_scalar_to_bits(dtype, instr->scalar) : 0;
+    pto_rect rect = rows_to_visit(instr);
+    for (int64_t row = 0; row < rect.rows; row++) {
+        int step = 0;
+        const void *from =
+            instr->tile_count == 1 ? (const void *)&bits : source_row(exec, 1, row, &step);
+        if (step)
+            memcpy(pto_exec_at(exec, 0, row, 0), from, (size_t)(rect.cols * size));
+        else
+            exec->simd->fill(pto_exec_at(exec, 0, row, 0), pto_load_bits(dtype, from, 0), size,
+                             rect.cols);
+    }
+    return PTO_OK;
+}
+
+pto_status pto_run_convert(const pto_exec *exec)
+{
+    const pto_instr *instr = exec->instr;
+    pto_rect rect = rows_to_visit(instr);
+    for (int64_t row = 0; row < rect.rows; row++)
+        exec->simd->convert(pto_exec_at(exec, 0, row, 0), instr->tile[0].dtype,
+                            pto_exec_at(exec, 1, row, 0), instr->tile[1].dtype, rect.cols,
+                            instr->round, instr->saturate);
+    return PTO_OK;
+}

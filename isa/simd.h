@@ -1,0 +1,59 @@
+/* The loops that compute values. Their one source, in simd/, is compiled once per instruction set,
+ * and every build gives the same bits: NaN results are canonical and no sum is reordered. */
+#ifndef PTO_ISA_SIMD_H
+#define PTO_ISA_SIMD_H
+
+#include "isa/plane.h"
+
+typedef enum {
+#define PTO_FN(name, ...) PTO_FN_##name,
+#define PTO_SLEEF_FN PTO_FN
+#include "isa/simd/functions.def"
+#undef PTO_SLEEF_FN
+#undef PTO_FN
+    PTO_FN_COUNT
+} pto_fn;
+
+/* Arithmetic runs on 32-bit lanes: float for the float dtypes, int32 for the rest. */
+typedef union {
+    float real;
+    int32_t integer;
+} pto_lane;
+
+/* Lanes that a value function handles at a time, so that its temporaries stay in the host's L1. */
+enum { PTO_STRIP_LANES = 1024 };
+
+/* d[i] = f(a[i], b[i]). Unary functions ignore b. d may be a or b, or lie before them. */
+typedef void pto_lane_fn(pto_lane *d, const pto_lane *a, const pto_lane *b, int64_t count);
+
+/* c += a . b in fractals of 16 x 16 floats, adding products in order of k. */
+typedef struct {
+    float *c;       /* [n / 16][c_pitch_rows][16] */
+    const float *a; /* [m / 16][k / 16][16][16], k rounded up */
+    const float *b; /* [n / 16][k][16] */
+    int64_t m, n, k, c_pitch_rows;
+    bool from_zero; /* ignore what c holds */
+} pto_gemm;
+
+typedef struct {
+    const char *name;
+    pto_lane_fn *const *real_fn, *const *integer_fn; /* by pto_fn */
+    /* Repeats one element of 1, 2, 4 or 8 bytes. */
+    void (*fill)(void *to, uint64_t bits, int64_t element_bytes, int64_t count);
+    /* Between lanes and FP32, FP16, BF16 or an integer of 8 to 32 bits. Narrowing rounds to nearest
+     * even, or keeps the low bits. */
+    void (*widen)(pto_lane *to, const void *from, pto_dtype dtype, int64_t count);
+    void (*narrow)(void *to, const pto_lane *from, pto_dtype dtype, int64_t count);
+    /* pto_convert, over an array of any dtype. `to` and `from` are one array, or are apart. */
+    void (*convert)(void *to, pto_dtype to_dtype, const void *from, pto_dtype from_dtype,
+                    int64_t count, pto_round round, bool saturate);
+    /* Copies rows x cols elements between planes that do not overlap. */
+    void (*copy)(const pto_plane *to, const pto_plane *from, int64_t rows, int64_t cols,
+                 int64_t element_bytes);
+    void (*gemm)(const pto_gemm *gemm);
+} pto_simd;
+
+/* The path called `name` (avx512, avx2 or portable), or with NULL the fastest that the host has. */
+pto_status pto_simd_select(const char *name, const pto_simd **simd, pto_error *error);
+
+#endif

@@ -1,0 +1,16 @@
+#include "isa/simd/target.h"
+
+#define QUOTE_(word) #word
+#define QUOTE(word) QUOTE_(word)
+
+const pto_simd PASTE(pto_simd_, PTO_SIMD_PATH) = {
+    .name = QUOTE(PTO_SIMD_PATH),
+    .real_fn = ON_PATH(real_fn),
+    .integer_fn = ON_PATH(integer_fn),
+    .fill = ON_PATH(fill),
+    .widen = ON_PATH(widen),
+    .narrow = ON_PATH(narrow),
+    .convert = ON_PATH(convert),
+    .copy = ON_PATH(copy),
+    .gemm = ON_PATH(gemm),
+};

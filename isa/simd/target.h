@@ -1,0 +1,75 @@
+/* What differs between the builds of this folder. The build defines PTO_SIMD_PATH as its name. */
+#ifndef PTO_ISA_SIMD_TARGET_H
+#define PTO_ISA_SIMD_TARGET_H
+
+#include "isa/simd.h"
+
+#include <math.h>
+#include <string.h>
+
+#define PASTE_(a, b) a##b
+#define PASTE(a, b) PASTE_(a, b)
+#define ON_PATH(name) PASTE(pto_simd_##name##_, PTO_SIMD_PATH)
+
+#if defined(__AVX512F__)
+#define VECTOR_LANES 16
+#define SLEEF(name, accuracy) Sleef_cinz_##name##f16_##accuracy##avx512fnofma
+#elif defined(__AVX2__)
+#define VECTOR_LANES 8
+#define SLEEF(name, accuracy) Sleef_cinz_##name##f8_##accuracy##avx
+#elif defined(__x86_64__)
+#define VECTOR_LANES 4
+#define SLEEF(name, accuracy) Sleef_cinz_##name##f4_##accuracy##sse2
+#else
+#define VECTOR_LANES 4
+#define SLEEF(name, accuracy) Sleef_cinz_##name##f4_##accuracy##advsimdnofma
+#endif
+
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
+/* Buffers are bytes, so every view of them may alias. */
+typedef float real_vector __attribute__((vector_size(4 * VECTOR_LANES), aligned(4), may_alias));
+typedef int32_t mask_vector __attribute__((vector_size(4 * VECTOR_LANES), aligned(4), may_alias));
+
+/* A loop whose iterations are independent, so that it is vectorised without overlap checks. */
+#define EACH_LANE(i, count) _Pragma("omp simd") for (int64_t i = 0; i < (count); i++)
+
+PTO_INLINE float canonical(float x)
+{
+    return x != x ? NAN : x;
+}
+
+PTO_INLINE real_vector canonical_vector(real_vector x)
+{
+    mask_vector is_nan = x != x;
+    return (real_vector)(((mask_vector)x & ~is_nan) | (is_nan & 0x7fc00000));
+}
+
+/* a * b + c, rounded once. */
+PTO_INLINE real_vector multiply_add(float a, real_vector b, real_vector c)
+{
+#if defined(__AVX512F__)
+    return _mm512_fmadd_ps(_mm512_set1_ps(a), b, c);
+#elif defined(__AVX2__)
+    return _mm256_fmadd_ps(_mm256_set1_ps(a), b, c);
+#else
+    for (int i = 0; i < VECTOR_LANES; i++)
+        c[i] = fmaf(a, b[i], c[i]);
+    return c;
+#endif
+}
+
+extern pto_lane_fn *const ON_PATH(real_fn)[PTO_FN_COUNT];
+extern pto_lane_fn *const ON_PATH(integer_fn)[PTO_FN_COUNT];
+void ON_PATH(fill)(void *to, uint64_t bits, int64_t element_bytes, int64_t count);
+void ON_PATH(widen)(pto_lane *to, const void *from, pto_dtype dtype, int64_t count);
+void ON_PATH(narrow)(void *to, const pto_lane *from, pto_dtype dtype, int64_t count);
+void ON_PATH(convert)(void *to, pto_dtype to_dtype, const void *from, pto_dtype from_dtype,
+                      int64_t count, pto_round round, bool saturate);
+void ON_PATH(copy)(const pto_plane *to, const pto_plane *from, int64_t rows, int64_t cols,
+                   int64_t element_bytes);
+void ON_PATH(gemm)(const pto_gemm *gemm);
+
+#endif

@@ -1,0 +1,9 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.c support/*.c)
+add_executable(ptosim_tests ${test_sources} support/bridge.cpp)
+target_compile_options(ptosim_tests PRIVATE -fexceptions -O1)
+target_compile_definitions(ptosim_tests PRIVATE TEST_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(ptosim_tests PRIVATE ptosim GTest::gtest_main)
+gtest_discover_tests(ptosim_tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)

@@ -7,7 +7,8 @@
 #include "traces/program.h"
 
 /* Fills `data`, of tensor->bytes. The file must have the tensor's dtype and shape; with
- * `any_shape`, only its dtype and at least as many elements. */
+ * `any_shape`, only its dtype and at least as many elements. Axes of size 1 do not count, and a
+ * tensor of 32- or 64-bit integers, such as indices, takes any integers that fit. */
 pto_status pto_tensor_load(const char *path, const pto_tensor *tensor, bool any_shape, void *data,
                            pto_error *error);
 
@@ -15,6 +16,9 @@ pto_status pto_tensor_load(const char *path, const pto_tensor *tensor, bool any_
  */
 pto_status pto_expected_load(const char *path, const pto_tensor *tensor, pto_expected *expected,
                              pto_error *error);
+
+/* The relative and absolute tolerance of a result whose author states none. */
+double pto_usual_tolerance(pto_dtype dtype);
 
 /* Writes to an open output, in the format that `path` names. The caller commits it. */
 pto_status pto_tensor_save(pto_output *output, const char *path, const pto_tensor *tensor,

@@ -90,6 +90,7 @@ pto_status pto_execute(const pto_instr *instr, pto_core_bytes *core, uint8_t *co
                      .variant = info->variant,
                      .simd = core->simd,
                      .scratch = &core->scratch,
+                     .duplicate_writes = &core->duplicate_writes,
                      .error = error};
     bool has_work = instr->tile_count == 0;
     for (int i = 0; i < instr->tile_count; i++) {

@@ -18,6 +18,8 @@ typedef struct {
     /* What has been written since the buffers were last all poison. */
     uint32_t written_begin[PTO_BUFFER_COUNT], written_end[PTO_BUFFER_COUNT];
     pto_workspace copies, scratch;
+    /* Writes of a TSCATTER that met an earlier one, where the chip defines no winner. */
+    uint64_t duplicate_writes;
 } pto_core_bytes;
 
 /* What a value function works on. It is not called when the first operand covers nothing. */
@@ -28,6 +30,7 @@ struct pto_exec {
     uint8_t *data[PTO_MAX_TILES]; /* each tile's first byte; overlapped sources are copies */
     uint8_t *global;              /* the window's first byte */
     pto_workspace *scratch;
+    uint64_t *duplicate_writes;
     pto_error *error;
 };
 
@@ -68,6 +71,8 @@ static inline const pto_lane *pto_as_lanes(const pto_simd *simd, const void *fro
 
 static inline pto_lane_fn *pto_lane_fn_for(const pto_simd *simd, pto_fn fn, pto_dtype dtype)
 {
+    if (fn == PTO_FN_SHR && dtype == PTO_UINT32)
+        fn = PTO_FN_SHR_UNSIGNED;
     return pto_dtype_is_float(dtype) ? simd->real_fn[fn] : simd->integer_fn[fn];
 }
 

@@ -29,6 +29,11 @@ typedef enum {
     PTO_CROSS_MODE_COUNT
 } pto_cross_mode;
 
+/* What `mode` holds for comparisons, TTRI and TSCATTER_INTO. */
+typedef enum { PTO_CMP_EQ, PTO_CMP_NE, PTO_CMP_LT, PTO_CMP_LE, PTO_CMP_GT, PTO_CMP_GE } pto_cmp;
+typedef enum { PTO_TRI_LOWER, PTO_TRI_UPPER } pto_triangle;
+typedef enum { PTO_SCATTER_REPLACE, PTO_SCATTER_ADD, PTO_SCATTER_MULTIPLY } pto_scatter_mode;
+
 typedef struct {
     uint16_t op;
     uint8_t pipe; /* given for a barrier and a cross-core set; pto_prepare derives the rest */

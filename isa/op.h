@@ -71,7 +71,7 @@ extern const pto_field_info pto_fields[PTO_FIELD_COUNT];
 /* How the timing models expand an instruction into machine work. */
 typedef enum {
     PTO_COST_SYNC,
-    PTO_COST_SCALAR,        /* the scalar unit touches each element of its first operand */
+    PTO_COST_SCALAR,        /* the scalar unit touches each element of its lead operand */
     PTO_COST_ELEMENTWISE,   /* the recipe, over the lead operand's valid region */
     PTO_COST_ROW_BROADCAST, /* the same, after spreading a column into blocks */
     PTO_COST_CONVERT,
@@ -155,6 +155,13 @@ extern const pto_op_info pto_ops[PTO_OP_COUNT];
 static inline const pto_form *pto_form_of(const pto_instr *instr)
 {
     return pto_ops[instr->op].form;
+}
+
+/* The cost class of a prepared instruction. Some run on the scalar unit in one of their forms. */
+static inline pto_cost_class pto_cost_of(const pto_instr *instr)
+{
+    return instr->pipe == PTO_PIPE_S && instr->tile_count ? PTO_COST_SCALAR
+                                                          : pto_form_of(instr)->cost_class;
 }
 
 /* Whether a window's rows are picked by the instruction's list, as in a row gather. */

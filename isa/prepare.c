@@ -141,6 +141,7 @@ static pto_status check_alias(pto_review *review, int written, int read)
     const pto_tile *to = &instr->tile[written], *from = &instr->tile[read];
     pto_alias rule = pto_ops[instr->op].alias;
     bool in_step = form->by_element && form->operand[read].cover == PTO_COVER_LEAD &&
+                   review->rect[read].cols == review->rect[written].cols &&
                    trails(to, from, review->rect[written].rows);
     if (rule == PTO_ALIAS_NEVER || (rule == PTO_ALIAS_FORWARD && !in_step))
         return pto_fault(

@@ -3,6 +3,7 @@
 #ifndef PTO_ISA_SIMD_H
 #define PTO_ISA_SIMD_H
 
+#include "isa/instr.h"
 #include "isa/plane.h"
 
 typedef enum {
@@ -22,6 +23,9 @@ typedef union {
 
 /* Lanes that a value function handles at a time, so that its temporaries stay in the host's L1. */
 enum { PTO_STRIP_LANES = 1024 };
+
+/* Equal, or both NaN. */
+enum { PTO_CMP_SAME = PTO_CMP_GE + 1 };
 
 /* d[i] = f(a[i], b[i]). Unary functions ignore b. d may be a or b, or lie before them. */
 typedef void pto_lane_fn(pto_lane *d, const pto_lane *a, const pto_lane *b, int64_t count);
@@ -50,6 +54,16 @@ typedef struct {
     /* Copies rows x cols elements between planes that do not overlap. */
     void (*copy)(const pto_plane *to, const pto_plane *from, int64_t rows, int64_t cols,
                  int64_t element_bytes);
+    /* One bit for each pair, low bit first, with zeros to the end of the last byte. `cmp` is a
+     * pto_cmp or PTO_CMP_SAME. This and `select` take at most PTO_STRIP_LANES. */
+    void (*compare)(uint8_t *bits, const pto_lane *a, const pto_lane *b, bool reals, int cmp,
+                    int64_t count);
+    /* a where the bit is set, otherwise b. */
+    void (*select)(pto_lane *to, const uint8_t *bits, const pto_lane *a, const pto_lane *b,
+                   int64_t count);
+    /* to[i] = from[index[i]], for elements of 2 or 4 bytes. */
+    void (*gather)(void *to, const void *from, const pto_lane *index, int64_t element_bytes,
+                   int64_t count);
     void (*gemm)(const pto_gemm *gemm);
 } pto_simd;
 

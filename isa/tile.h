@@ -79,6 +79,13 @@ static inline bool pto_is_column_major(pto_layout layout)
     return layout == PTO_DN || layout == PTO_ZN;
 }
 
+/* Whether the operand of a row broadcast is a block for each row, which is repeated along it. */
+static inline bool pto_is_spread(const pto_tile *tile)
+{
+    return tile->layout == PTO_ND &&
+           pto_dtype_bytes(tile->dtype, tile->valid_cols) == PTO_BLOCK_BYTES;
+}
+
 /* A span before it is known to fit a buffer. */
 typedef struct {
     int64_t addr, run_bytes, count, stride_bytes;

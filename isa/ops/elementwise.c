@@ -8,6 +8,14 @@
 #define D VECTOR("d", WRITE, LEAD)
 #define A VECTOR("a", READ, LEAD)
 
+static pto_status review_with_column(pto_review *review)
+{
+    const pto_tile *b = &review->instr->tile[2];
+    if (pto_is_spread(b))
+        review->rect[2].cols = PTO_MIN(b->valid_cols, review->rect[0].cols);
+    return PTO_OK;
+}
+
 const pto_form pto_form_unary = {VECTOR_FORM(2, ELEMENTWISE), .max_tiles = 3,
                                  .operand = {D, A, SCRATCH}};
 const pto_form pto_form_with_scalar = {VECTOR_FORM(2, ELEMENTWISE), .max_tiles = 3,
@@ -18,6 +26,7 @@ const pto_form pto_form_binary = {VECTOR_FORM(3, ELEMENTWISE), .max_tiles = 4,
 const pto_form pto_form_with_row = {VECTOR_FORM(3, ELEMENTWISE), .max_tiles = 4,
                                     .operand = {D, A, VECTOR("b", READ, LEAD_ROW), SCRATCH}};
 const pto_form pto_form_with_column = {VECTOR_FORM(3, ROW_BROADCAST), .max_tiles = 4,
+                                       .review = review_with_column,
                                        .operand = {D, A, COLUMN("b", READ), SCRATCH}};
 const pto_form pto_form_fill = {VECTOR_FORM(1, ELEMENTWISE), .max_tiles = 1,
                                 .fields = PTO_HAS(SCALAR), .operand = {D}};
@@ -49,11 +58,32 @@ static const uint8_t *source_row(const pto_exec *exec, int tile, int64_t row, in
     return pto_plane_at(&plane, cover == PTO_COVER_LEAD_ROW ? 0 : row, 0);
 }
 
+static void apply_with_blocks(const pto_exec *exec)
+{
+    _Alignas(64) uint8_t repeated[PTO_STRIP_LANES];
+    const pto_tile *d = &exec->instr->tile[0];
+    int64_t size = pto_dtype_bytes(d->dtype, 1),
+            strip = PTO_MIN(d->valid_cols, PTO_STRIP_LANES / size);
+    for (int64_t row = 0; row < d->valid_rows; row++) {
+        for (int64_t at = 0; at < strip * size; at += PTO_BLOCK_BYTES)
+            memcpy(repeated + at, pto_exec_at(exec, 2, row, 0),
+                   (size_t)PTO_MIN(strip * size, PTO_BLOCK_BYTES));
+        for (int64_t col = 0; col < d->valid_cols; col += strip)
+            pto_apply(exec->simd, exec->variant, d->dtype, pto_exec_at(exec, 0, row, col),
+                      pto_exec_at(exec, 1, row, col), repeated, 1, false,
+                      PTO_MIN(strip, d->valid_cols - col));
+    }
+}
+
 pto_status pto_run_elementwise(const pto_exec *exec)
 {
     const pto_instr *instr = exec->instr;
     const pto_form *form = pto_form_of(instr);
     pto_dtype dtype = instr->tile[0].dtype;
+    if (form == &pto_form_with_column && pto_is_spread(&instr->tile[2])) {
+        apply_with_blocks(exec);
+        return PTO_OK;
+    }
     bool has_scalar = form->fields & PTO_HAS(SCALAR);
     uint64_t scalar_bits = has_scalar ? pto_scalar_to_bits(dtype, instr->scalar) : 0;
     pto_rect rect = rows_to_visit(instr);

@@ -19,6 +19,14 @@
     {                                                                         \
         name, PTO_##access, PTO_COVER_LEAD_COLUMN, IN(UB), AS(ND) | AS(DN), 0 \
     }
+/* A row-major tile in UB, with its own dtypes. */
+#define TYPED(name, access, cover, dtypes)                            \
+    {                                                                 \
+        name, PTO_##access, PTO_COVER_##cover, IN(UB), AS(ND), dtypes \
+    }
+#define WORD_DTYPES (PTO_BIT(PTO_INT32) | PTO_BIT(PTO_UINT32))
+#define ON_VECTOR(least, most, cost) \
+    .min_tiles = (least), .max_tiles = (most), .pipe = PTO_PIPE_V, .cost_class = PTO_COST_##cost
 #define SCRATCH                                                                      \
     {                                                                                \
         "tmp", PTO_CLOBBER, PTO_COVER_WHOLE, IN(UB), AS(ND) | AS(DN), PTO_DTYPES_ALL \
@@ -30,6 +38,13 @@
             PTO_BIT(PTO_UINT64) | PTO_BIT(PTO_INT64)         \
     }
 #define FIXPIPE_FIELDS (PTO_HAS(RELU) | PTO_HAS(SCALE) | PTO_HAS(UNIT_FLAG))
+
+/* The part of `rect` that lies in the tile's valid region. */
+static inline pto_rect pto_within_valid(pto_rect rect, const pto_tile *tile)
+{
+    return (pto_rect){0, 0, PTO_MIN(rect.rows, tile->valid_rows),
+                      PTO_MIN(rect.cols, tile->valid_cols)};
+}
 
 /* A scratch operand that is present must have `needed_bytes`. */
 pto_status pto_review_scratch(const pto_review *review, int tile, int64_t needed_bytes);

@@ -71,6 +71,10 @@ PTO_INLINE void copy_patch(patch p, int64_t rows, int64_t cols, int64_t size)
         (size == 4   ? transpose_32_bits
          : size == 2 ? transpose_16_bits
                      : transpose_8_bits)(p, rows, cols);
+    } else if (size == 4) {
+        copy_elements(p, 0, rows, 0, cols, 4);
+    } else if (size == 2) {
+        copy_elements(p, 0, rows, 0, cols, 2);
     } else {
         copy_elements(p, 0, rows, 0, cols, (size_t)size);
     }
@@ -119,5 +123,15 @@ void ON_PATH(copy)(const pto_plane *to, const pto_plane *from, int64_t rows, int
             p.from = from_band + pto_axis_offset(&from->col, j);
             copy_patch(p, height, width, element_bytes);
         }
+    }
+}
+
+void ON_PATH(gather)(void *to, const void *from, const pto_lane *index, int64_t element_bytes,
+                     int64_t count)
+{
+    if (element_bytes == 4) {
+        EACH_LANE(i, count)((uint32_t *)to)[i] = ((const uint32_t *)from)[index[i].integer];
+    } else {
+        EACH_LANE(i, count)((uint16_t *)to)[i] = ((const uint16_t *)from)[index[i].integer];
     }
 }

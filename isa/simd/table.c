@@ -12,5 +12,8 @@ const pto_simd PASTE(pto_simd_, PTO_SIMD_PATH) = {
     .narrow = ON_PATH(narrow),
     .convert = ON_PATH(convert),
     .copy = ON_PATH(copy),
+    .compare = ON_PATH(compare),
+    .select = ON_PATH(select),
+    .gather = ON_PATH(gather),
     .gemm = ON_PATH(gemm),
 };

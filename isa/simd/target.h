@@ -47,6 +47,14 @@ PTO_INLINE real_vector canonical_vector(real_vector x)
     return (real_vector)(((mask_vector)x & ~is_nan) | (is_nan & 0x7fc00000));
 }
 
+/* Whether a comparison holds in every lane. */
+PTO_INLINE bool all_lanes(mask_vector mask)
+{
+    int32_t all = -1;
+    _Pragma("omp simd reduction(& : all)") for (int i = 0; i < VECTOR_LANES; i++) all &= mask[i];
+    return all != 0;
+}
+
 /* a * b + c, rounded once. */
 PTO_INLINE real_vector multiply_add(float a, real_vector b, real_vector c)
 {
@@ -70,6 +78,12 @@ void ON_PATH(convert)(void *to, pto_dtype to_dtype, const void *from, pto_dtype 
                       int64_t count, pto_round round, bool saturate);
 void ON_PATH(copy)(const pto_plane *to, const pto_plane *from, int64_t rows, int64_t cols,
                    int64_t element_bytes);
+void ON_PATH(compare)(uint8_t *bits, const pto_lane *a, const pto_lane *b, bool reals, int cmp,
+                      int64_t count);
+void ON_PATH(select)(pto_lane *to, const uint8_t *bits, const pto_lane *a, const pto_lane *b,
+                     int64_t count);
+void ON_PATH(gather)(void *to, const void *from, const pto_lane *index, int64_t element_bytes,
+                     int64_t count);
 void ON_PATH(gemm)(const pto_gemm *gemm);
 
 #endif

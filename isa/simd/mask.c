@@ -1,0 +1,57 @@
+/* Comparing lanes into bits, and selecting lanes by them. */
+#include "isa/simd/target.h"
+
+#define FLAG(member, holds)          \
+    EACH_LANE(i, count)              \
+    {                                \
+        __auto_type x = a[i].member; \
+        __auto_type y = b[i].member; \
+        flags[i] = (uint8_t)(holds); \
+    }
+
+void ON_PATH(compare)(uint8_t *bits, const pto_lane *a, const pto_lane *b, bool reals, int cmp,
+                      int64_t count)
+{
+    _Alignas(64) uint8_t flags[PTO_STRIP_LANES + 8];
+    if (cmp == PTO_CMP_GT || cmp == PTO_CMP_GE) {
+        ON_PATH(compare)(bits, b, a, reals, cmp == PTO_CMP_GT ? PTO_CMP_LT : PTO_CMP_LE, count);
+        return;
+    }
+    bool or_equal = cmp == PTO_CMP_LE, unequal = cmp == PTO_CMP_NE;
+    bool orders = cmp == PTO_CMP_LT || or_equal;
+    if (orders && reals) {
+        FLAG(real, (x < y) | (or_equal & (x == y)))
+    } else if (orders) {
+        FLAG(integer, (x < y) | (or_equal & (x == y)))
+    } else if (!reals) {
+        FLAG(integer, (x == y) ^ unequal)
+    } else if (cmp == PTO_CMP_SAME) {
+        FLAG(real, (x == y) | ((x != x) & (y != y)))
+    } else {
+        FLAG(real, (x == y) ^ unequal)
+    }
+    memset(flags + count, 0, 8);
+    for (int64_t i = 0; i < count; i += 8) {
+        uint64_t eight;
+        memcpy(&eight, flags + i, sizeof eight);
+        /* The product gathers the low bit of each byte in its top byte. */
+        bits[i / 8] = (uint8_t)(eight * 0x0102040810204080U >> 56);
+    }
+}
+
+void ON_PATH(select)(pto_lane *to, const uint8_t *bits, const pto_lane *a, const pto_lane *b,
+                     int64_t count)
+{
+    mask_vector lane_bit;
+    for (int lane = 0; lane < VECTOR_LANES; lane++)
+        lane_bit[lane] = 1 << lane;
+    int64_t i = 0;
+    for (; i + VECTOR_LANES <= count; i += VECTOR_LANES) {
+        int32_t word = VECTOR_LANES > 8 ? bits[i / 8] | bits[i / 8 + 1] << 8 : bits[i / 8] >> i % 8;
+        mask_vector set = (lane_bit & word) != 0;
+        *(mask_vector *)&to[i] =
+            (set & *(const mask_vector *)&a[i]) | (~set & *(const mask_vector *)&b[i]);
+    }
+    for (; i < count; i++)
+        to[i] = bits[i / 8] >> i % 8 & 1 ? a[i] : b[i];
+}

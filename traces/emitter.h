@@ -10,8 +10,8 @@
 #include "traces/program.h"
 
 typedef enum {
-    /* Flags and barriers are added so that the stream means what running it in order would. Those
-     * that the kernel emits within the core are dropped. Cross-core flags stay the kernel's job. */
+    /* Flags and barriers are added so that the stream means what running it in order would. The
+     * kernel's own are dropped, except barriers on ALL. Cross-core flags stay the kernel's job. */
     PTO_SYNC_AUTO,
     PTO_SYNC_AS_WRITTEN,
 } pto_sync;

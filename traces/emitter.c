@@ -1,0 +1,351 @@
+/* The emitter and the stream are the two ends of one coroutine. */
+#include "traces/emitter.h"
+
+#include "base/coroutine.h"
+#include "isa/plane.h"
+#include "isa/print.h"
+#include "traces/lookahead.h"
+#include "traces/stream.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef enum { IDLE, STARTING, RUNNING, ENDED, FAILED } stream_state;
+
+typedef struct {
+    void (*cleanup)(void *pointer);
+    void *pointer;
+} deferred_call;
+
+struct pto_emitter {
+    const pto_program *program;
+    pto_answers *answers;
+    pto_coroutine *coroutine;
+    stream_state state;
+    const pto_task *task;
+    int lane;
+    const uint8_t *ub;
+    pto_sync sync;
+    uint64_t scalar_ops;
+    const char *file;
+    uint32_t line;
+    const pto_instr *illegal;
+    pto_asker asker;
+    pto_placer placer;
+    PTO_ARRAY(deferred_call) deferred;
+    PTO_ARRAY(int64_t) asked;
+    pto_error error;
+    pto_lookahead window;
+};
+
+/* Called on the kernel's stack: hands over all but `keep` instructions and waits to be resumed. */
+static void hand_over(pto_emitter *emitter, int32_t keep, stream_state state)
+{
+    if (!pto_lookahead_take(&emitter->window, keep)) {
+        pto_out_of_memory(&emitter->error);
+        state = FAILED;
+    }
+    emitter->state = state;
+    if (emitter->window.batch.count || state != RUNNING)
+        pto_coroutine_yield(emitter->coroutine);
+}
+
+_Noreturn void pto_emit_fail(pto_emitter *emitter, const pto_error *error)
+{
+    if (error != &emitter->error)
+        emitter->error = *error;
+    for (;;)
+        hand_over(emitter, 0, FAILED);
+}
+
+static void require(pto_emitter *emitter, pto_status status)
+{
+    if (status != PTO_OK)
+        pto_emit_fail(emitter, &emitter->error);
+}
+
+static void require_memory(pto_emitter *emitter, bool granted)
+{
+    if (PTO_UNLIKELY(!granted))
+        require(emitter, pto_out_of_memory(&emitter->error));
+}
+
+/* Copies an instruction into the window's next slot and prepares it there. */
+static pto_instr *stage(pto_emitter *emitter, const pto_instr *instr)
+{
+    pto_lookahead *window = &emitter->window;
+    if (pto_lookahead_count(window) == PTO_LOOKAHEAD_SLOTS)
+        hand_over(emitter, PTO_LOOKAHEAD_KEPT, RUNNING);
+    if (PTO_UNLIKELY(instr->op >= PTO_OP_COUNT || instr->tile_count > PTO_MAX_TILES))
+        require(emitter, pto_fail(&emitter->error, PTO_BAD_INPUT, "an instruction has op number %d and %d tiles", instr->op, instr->tile_count));
+    pto_slot *slot = pto_lookahead_slot(window);
+    pto_instr *staged = &slot->instr;
+    *staged = *instr;
+    staged->span = NULL;
+    staged->box = NULL;
+    pto_instr_keep(staged, &slot->operands);
+    if (emitter->file) {
+        staged->file = emitter->file;
+        staged->line = emitter->line;
+    }
+    if (instr->list_count) {
+        require_memory(emitter, PTO_RESERVE(slot->list, instr->list_count));
+        size_t bytes = instr->list_count * sizeof(int64_t);
+        staged->list = instr->list ? memcpy(slot->list.items, instr->list, bytes) : memset(slot->list.items, 0, bytes);
+    }
+    if (PTO_UNLIKELY(pto_prepare(staged, &slot->operands, &window->target, &emitter->error) != PTO_OK)) {
+        emitter->illegal = staged;
+        require(emitter, pto_error_at_instr(&emitter->error, staged, window->target.tensors, window->target.tensor_count));
+    }
+    return staged;
+}
+
+static void push(pto_emitter *emitter, const pto_instr *instr, uint32_t scalar_ops)
+{
+    stage(emitter, instr)->scalar_ops = scalar_ops;
+    require_memory(emitter, pto_lookahead_push(&emitter->window, emitter->sync == PTO_SYNC_AUTO));
+}
+
+static void push_scalar_work(pto_emitter *emitter, uint64_t leave)
+{
+    while (emitter->scalar_ops > leave) {
+        uint32_t ops = (uint32_t)PTO_MIN(emitter->scalar_ops, UINT32_MAX);
+        emitter->scalar_ops -= ops;
+        push(emitter, &(pto_instr){.op = PTO_NOP, .file = __FILE__, .line = __LINE__}, ops);
+    }
+}
+
+static void renew_window(pto_emitter *emitter)
+{
+    if (emitter->sync == PTO_SYNC_AUTO)
+        push(emitter, &(pto_instr){.op = PTO_BARRIER, .pipe = PTO_PIPE_ALL, .file = __FILE__, .line = __LINE__}, 0);
+    hand_over(emitter, 0, RUNNING);
+    pto_lookahead_start(&emitter->window, emitter->window.target);
+}
+
+static int64_t ask_element(pto_emitter *emitter, const pto_tile *tile, int64_t row, int64_t col)
+{
+    const uint8_t *element = NULL;
+    if (emitter->ub) {
+        pto_plane plane = pto_tile_plane(tile, (uint8_t *)emitter->ub + tile->addr);
+        element = pto_plane_at(&plane, row, col);
+    }
+    uint64_t bits;
+    require(emitter, pto_ask_local(emitter->answers, &emitter->asker, element, tile->dtype, &bits, &emitter->error));
+    return (int64_t)bits;
+}
+
+/* Gives an instruction the list that it would read from memory at this point. */
+static void ask(pto_emitter *emitter, pto_instr *instr)
+{
+    bool indexed = pto_is_indexed(instr);
+    instr->list_count = indexed ? (uint32_t)PTO_MIN(PTO_MAX(instr->tile[0].valid_rows, 0), PTO_MAX_TILE_EXTENT) : 1;
+    stage(emitter, instr); /* with a list of zeros, to know that its operands are in bounds */
+    require_memory(emitter, PTO_RESERVE(emitter->asked, (size_t)instr->list_count + 1));
+    int64_t *list = emitter->asked.items;
+    if (instr->tile_count || !pto_answers_is_fixed(emitter->answers, instr->window->tensor))
+        hand_over(emitter, 0, RUNNING);
+    if (indexed) {
+        const pto_tile *index = &instr->tile[instr->tile_count - 1];
+        for (int64_t i = 0; i < instr->list_count; i++)
+            list[i] = pto_scalar_from_bits(index->dtype, (uint64_t)ask_element(emitter, index, i / index->valid_cols, i % index->valid_cols)).integer;
+    } else if (instr->tile_count) {
+        list[0] = ask_element(emitter, instr->tile, instr->row, instr->col);
+    } else {
+        const pto_window *window = instr->window;
+        require(emitter, pto_ask_global(emitter->answers, &emitter->asker, window->tensor, window->offset_bytes, window->dtype, (uint64_t *)list, &emitter->error));
+    }
+    instr->list = list;
+}
+
+void pto_emit(pto_emitter *emitter, const pto_instr *instr)
+{
+    emitter->scalar_ops += instr->scalar_ops;
+    if (emitter->sync == PTO_SYNC_AUTO && (instr->op == PTO_SET_FLAG || instr->op == PTO_WAIT_FLAG || instr->op == PTO_BARRIER)) {
+        /* A full barrier may be there for a cross-core flag, which has no footprint. */
+        if (instr->op != PTO_BARRIER || instr->pipe != PTO_PIPE_ALL)
+            return;
+    }
+    if (PTO_UNLIKELY(pto_lookahead_is_worn(&emitter->window)))
+        renew_window(emitter);
+    push_scalar_work(emitter, UINT32_MAX);
+    pto_instr answered;
+    if (!instr->list && instr->op < PTO_OP_COUNT && pto_form_of(instr)->asks) {
+        answered = *instr;
+        ask(emitter, &answered);
+        instr = &answered;
+    }
+    push(emitter, instr, (uint32_t)emitter->scalar_ops);
+    emitter->scalar_ops = 0;
+}
+
+uint64_t pto_emit_read(pto_emitter *emitter, const pto_instr *instr)
+{
+    pto_emit(emitter, instr);
+    return (uint64_t)emitter->asked.items[0];
+}
+
+void pto_emit_peek(pto_emitter *emitter, const pto_window *window, int64_t *values)
+{
+    if (!pto_answers_is_fixed(emitter->answers, window->tensor))
+        require(emitter, pto_fail(&emitter->error, PTO_BAD_INPUT, "only an input can be peeked at"));
+    pto_box box;
+    require(emitter, pto_window_box(window, &emitter->program->tensors.items[window->tensor], &box, &emitter->error));
+    int64_t count = box.run_bytes ? pto_window_rows(window) * pto_window_cols(window) : 0;
+    for (int64_t i = 0; i < count; i++) {
+        int64_t element = 0, rest = i;
+        for (int axis = window->rank - 1; axis >= 0; rest /= window->size[axis--])
+            element += rest % window->size[axis] * window->stride[axis];
+        uint64_t bits;
+        require(emitter, pto_ask_global(emitter->answers, &emitter->asker, window->tensor, window->offset_bytes + pto_dtype_bytes(window->dtype, element),
+                                        window->dtype, &bits, &emitter->error));
+        values[i] = pto_scalar_from_bits(window->dtype, bits).integer;
+    }
+}
+
+void pto_emit_set_sync(pto_emitter *emitter, pto_sync sync)
+{
+    emitter->sync = sync;
+}
+
+const pto_limits *pto_emit_limits(const pto_emitter *emitter)
+{
+    return emitter->placer.limits;
+}
+
+void pto_emit_scalar_ops(pto_emitter *emitter, uint64_t count)
+{
+    emitter->scalar_ops += count;
+}
+
+void pto_emit_set_source(pto_emitter *emitter, const char *file, uint32_t line)
+{
+    emitter->file = file;
+    emitter->line = line;
+}
+
+pto_tile pto_alloc_like(pto_emitter *emitter, pto_tile tile, pto_side side)
+{
+    require(emitter, pto_place(&emitter->placer, &tile, side, &emitter->error));
+    return tile;
+}
+
+pto_tile pto_alloc(pto_emitter *emitter, pto_buffer buffer, pto_dtype dtype, int32_t rows, int32_t cols)
+{
+    return pto_alloc_like(emitter, pto_tile_at(buffer, 0, dtype, pto_default_layout(buffer), rows, cols), PTO_SIDE_LOW);
+}
+
+void pto_release(pto_emitter *emitter, pto_tile tile)
+{
+    pto_placer_release(&emitter->placer, tile.buffer, tile.addr);
+}
+
+pto_placer *pto_emit_placer(pto_emitter *emitter)
+{
+    return &emitter->placer;
+}
+
+void pto_emit_defer(pto_emitter *emitter, void (*cleanup)(void *pointer), void *pointer)
+{
+    if (PTO_PUSH(emitter->deferred, (deferred_call){cleanup, pointer}))
+        return;
+    cleanup(pointer);
+    require_memory(emitter, false);
+}
+
+void *pto_emit_scratch(pto_emitter *emitter, size_t bytes)
+{
+    void *memory = calloc(1, PTO_MAX(bytes, 1));
+    require_memory(emitter, memory != NULL);
+    pto_emit_defer(emitter, free, memory);
+    return memory;
+}
+
+static void serve_tasks(void *context)
+{
+    pto_emitter *emitter = context;
+    for (;;) {
+        emitter->program->ops->emit(emitter->program, emitter->task, emitter->lane, emitter);
+        push_scalar_work(emitter, 0);
+        hand_over(emitter, 0, ENDED);
+    }
+}
+
+static void tidy_lane(pto_stream *stream)
+{
+    while (stream->deferred.count) {
+        deferred_call call = stream->deferred.items[--stream->deferred.count];
+        call.cleanup(call.pointer);
+    }
+    pto_asker_finish(stream->answers, &stream->asker);
+    if (stream->state == RUNNING || stream->state == FAILED) {
+        pto_coroutine_destroy(stream->coroutine);
+        stream->coroutine = NULL;
+    }
+    stream->state = IDLE;
+}
+
+pto_stream *pto_stream_create(const pto_program *program, const pto_limits *limits, pto_answers *answers)
+{
+    pto_stream *stream = calloc(1, sizeof *stream);
+    if (stream) {
+        stream->program = program;
+        stream->answers = answers;
+        stream->placer.limits = limits;
+    }
+    return stream;
+}
+
+void pto_stream_destroy(pto_stream *stream)
+{
+    if (!stream)
+        return;
+    tidy_lane(stream);
+    pto_coroutine_destroy(stream->coroutine);
+    pto_placer_free(&stream->placer);
+    pto_lookahead_free(&stream->window);
+    free(stream->deferred.items);
+    free(stream->asked.items);
+    free(stream);
+}
+
+void pto_stream_start(pto_stream *stream, const pto_task *task, int lane, const uint8_t *ub)
+{
+    tidy_lane(stream);
+    stream->state = STARTING;
+    stream->task = task;
+    stream->lane = lane;
+    stream->ub = ub;
+    stream->sync = PTO_SYNC_AUTO;
+    stream->scalar_ops = 0;
+    stream->file = NULL;
+    stream->illegal = NULL;
+    pto_asker_start(&stream->asker, task->number * PTO_MAX_LANES + (uint64_t)lane);
+    pto_placer_reset(&stream->placer);
+    pto_lookahead_start(&stream->window, (pto_target){stream->placer.limits, pto_lane_core(task->kind, lane),
+                                                      stream->program->tensors.items, (uint32_t)stream->program->tensors.count});
+}
+
+pto_status pto_stream_next(pto_stream *stream, pto_batch *batch, pto_error *error)
+{
+    *batch = (pto_batch){0};
+    if (stream->state == STARTING || stream->state == RUNNING) {
+        if (!stream->coroutine && !(stream->coroutine = pto_coroutine_create(serve_tasks, stream)))
+            return pto_out_of_memory(error);
+        pto_coroutine_resume(stream->coroutine);
+        *batch = (pto_batch){stream->window.batch.items, stream->window.batch.count};
+    }
+    if (batch->count)
+        return PTO_OK;
+    if (stream->state == FAILED) {
+        *error = stream->error;
+        return error->status;
+    }
+    tidy_lane(stream);
+    return PTO_OK;
+}
+
+const pto_instr *pto_stream_illegal(const pto_stream *stream)
+{
+    return stream->illegal;
+}

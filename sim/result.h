@@ -2,7 +2,7 @@
 #ifndef PTO_SIM_RESULT_H
 #define PTO_SIM_RESULT_H
 
-#include "isa/op.h"
+#include "models/memory.h"
 
 typedef struct {
     pto_kind kind;
@@ -30,9 +30,7 @@ typedef struct {
 
 typedef struct {
     uint64_t read_bytes[PTO_BUFFER_COUNT], written_bytes[PTO_BUFFER_COUNT];
-    uint64_t l2_read_bytes, l2_written_bytes; /* between the cores and L2 */
-    uint64_t l2_hit_lines, l2_miss_lines;
-    uint64_t hbm_read_bytes, hbm_written_bytes;
+    pto_global_traffic global;
 } pto_traffic;
 
 /* The tasks that share a label. */

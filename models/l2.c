@@ -1,0 +1,225 @@
+/* With first-in, first-out replacement a line is present exactly while its stamp is among the last
+ * `capacity` given. So a line needs only its stamp, a hit changes nothing, and a burst that was
+ * read before still hits as long as its oldest stamp does. */
+#include "models/l2.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { PAGE_BITS = 9, PAGE_LINES = 1 << PAGE_BITS, REMEMBERED_BURSTS = 4096, FIRST_SWEEP_PAGES = 1024 };
+
+typedef struct {
+    uint64_t newest;
+    uint64_t stamp[PAGE_LINES]; /* 0 if never present */
+} stamp_page;
+
+typedef struct {
+    pto_burst burst;
+    uint64_t oldest, newest, lines;
+} remembered_burst;
+
+struct pto_l2 {
+    int line_shift;
+    uint64_t capacity; /* in lines */
+    uint64_t stamp;
+    uint64_t slot; /* stamp % capacity */
+    PTO_ARRAY(stamp_page *) pages; /* by line number */
+    size_t live_pages, sweep_at_pages;
+    int64_t *dirty; /* by slot: 1 + the number of the line there, if it is dirty; made on first use */
+    remembered_burst *remembered;
+};
+
+static uint64_t capacity_lines(const pto_chip *chip)
+{
+    return (uint64_t)(chip->l2.size_mib * 0x1p20) / (uint64_t)chip->l2.line_bytes;
+}
+
+static pto_l2 *create(int line_shift, uint64_t capacity)
+{
+    pto_l2 *l2 = malloc(sizeof *l2);
+    if (l2)
+        *l2 = (pto_l2){line_shift, capacity, .sweep_at_pages = FIRST_SWEEP_PAGES};
+    return l2;
+}
+
+pto_l2 *pto_l2_create(const pto_chip *chip)
+{
+    return create(__builtin_ctzll((uint64_t)chip->l2.line_bytes), capacity_lines(chip));
+}
+
+bool pto_l2_fits(const pto_l2 *l2, const pto_chip *chip)
+{
+    return l2->capacity == capacity_lines(chip) && INT64_C(1) << l2->line_shift == chip->l2.line_bytes;
+}
+
+void pto_l2_destroy(pto_l2 *l2)
+{
+    if (!l2)
+        return;
+    for (size_t i = 0; i < l2->pages.count; i++)
+        free(l2->pages.items[i]);
+    free(l2->pages.items);
+    free(l2->dirty);
+    free(l2->remembered);
+    free(l2);
+}
+
+uint64_t pto_l2_stamp(const pto_l2 *l2)
+{
+    return l2->stamp;
+}
+
+static bool is_present(const pto_l2 *l2, uint64_t stamp)
+{
+    return stamp && l2->stamp - stamp < l2->capacity;
+}
+
+static uint64_t slot_of(const pto_l2 *l2, uint64_t stamp)
+{
+    uint64_t age = l2->stamp - stamp;
+    return l2->slot >= age ? l2->slot - age : l2->slot + l2->capacity - age;
+}
+
+/* Frees pages with no line left, so that memory follows the L2's size and not the run's length. */
+static void sweep(pto_l2 *l2)
+{
+    for (size_t i = 0; i < l2->pages.count; i++) {
+        if (l2->pages.items[i] && !is_present(l2, l2->pages.items[i]->newest)) {
+            free(l2->pages.items[i]);
+            l2->pages.items[i] = NULL;
+            l2->live_pages--;
+        }
+    }
+    l2->sweep_at_pages = PTO_MAX(l2->live_pages + l2->live_pages / 4, l2->pages.count / 64) + FIRST_SWEEP_PAGES / 4;
+}
+
+static stamp_page *add_page(pto_l2 *l2, size_t index)
+{
+    if (l2->live_pages >= l2->sweep_at_pages)
+        sweep(l2);
+    if (!PTO_RESERVE(l2->pages, index + 1))
+        return NULL;
+    while (l2->pages.count <= index)
+        l2->pages.items[l2->pages.count++] = NULL;
+    l2->live_pages++;
+    return l2->pages.items[index] = calloc(1, sizeof(stamp_page));
+}
+
+typedef struct {
+    pto_l2_outcome outcome;
+    uint64_t oldest;
+    pto_l2_line_fn *on_line;
+    void *context;
+} visit_state;
+
+PTO_INLINE bool touch_line(pto_l2 *l2, int64_t line, pto_l2_access_kind kind, visit_state *visit)
+{
+    bool writes = kind == PTO_L2_WRITE || kind == PTO_L2_WRITE_BYPASS;
+    size_t index = (size_t)line >> PAGE_BITS;
+    stamp_page *page = index < l2->pages.count ? l2->pages.items[index] : NULL;
+    uint64_t stamp = page ? page->stamp[line % PAGE_LINES] : 0;
+    if (is_present(l2, stamp)) {
+        visit->outcome.hit_lines++;
+    } else {
+        visit->outcome.miss_lines++;
+        if (visit->on_line && kind != PTO_L2_WRITE)
+            visit->on_line(visit->context, line << l2->line_shift, writes);
+        if (kind == PTO_L2_READ_BYPASS || kind == PTO_L2_WRITE_BYPASS)
+            return true;
+        if (!page && !(page = add_page(l2, index)))
+            return false;
+        stamp = page->newest = page->stamp[line % PAGE_LINES] = ++l2->stamp;
+        l2->slot = l2->slot + 1 == l2->capacity ? 0 : l2->slot + 1;
+        if (l2->dirty && stamp > l2->capacity && l2->dirty[l2->slot]) {
+            visit->outcome.written_back_lines++;
+            if (visit->on_line)
+                visit->on_line(visit->context, (l2->dirty[l2->slot] - 1) << l2->line_shift, true);
+            l2->dirty[l2->slot] = 0;
+        }
+    }
+    if (writes)
+        l2->dirty[slot_of(l2, stamp)] = line + 1;
+    visit->oldest = PTO_MIN(visit->oldest, stamp);
+    visit->outcome.newest = PTO_MAX(visit->outcome.newest, stamp);
+    return true;
+}
+
+PTO_INLINE bool touch_lines(pto_l2 *l2, const pto_burst *burst, pto_l2_access_kind kind, visit_state *visit)
+{
+    int64_t address = burst->address;
+    for (int64_t run = 0; run < burst->count; run++, address += burst->stride_bytes)
+        for (int64_t line = address >> l2->line_shift, last = (address + burst->run_bytes - 1) >> l2->line_shift; line <= last; line++)
+            if (!touch_line(l2, line, kind, visit))
+                return false;
+    return true;
+}
+
+static bool read_burst(pto_l2 *l2, const pto_burst *burst, visit_state *visit)
+{
+    if (burst->count < 8)
+        return touch_lines(l2, burst, PTO_L2_READ, visit);
+    if (!l2->remembered && !(l2->remembered = calloc(REMEMBERED_BURSTS, sizeof *l2->remembered)))
+        return false;
+    remembered_burst *known = &l2->remembered[pto_mix64((uint64_t)burst->address) % REMEMBERED_BURSTS];
+    if (is_present(l2, known->oldest) && memcmp(&known->burst, burst, sizeof *burst) == 0) {
+        visit->outcome = (pto_l2_outcome){.hit_lines = known->lines, .newest = known->newest};
+        return true;
+    }
+    if (!touch_lines(l2, burst, PTO_L2_READ, visit))
+        return false;
+    *known = (remembered_burst){*burst, visit->oldest, visit->outcome.newest, visit->outcome.hit_lines + visit->outcome.miss_lines};
+    return true;
+}
+
+bool pto_l2_access(pto_l2 *l2, const pto_burst *burst, pto_l2_access_kind kind, pto_l2_outcome *outcome,
+                   pto_l2_line_fn *on_line, void *context)
+{
+    visit_state visit = {.oldest = UINT64_MAX, .on_line = on_line, .context = context};
+    if ((kind == PTO_L2_WRITE || kind == PTO_L2_WRITE_BYPASS) && !l2->dirty && !(l2->dirty = calloc(l2->capacity, sizeof *l2->dirty)))
+        return false;
+    bool done = kind == PTO_L2_READ ? read_burst(l2, burst, &visit) : touch_lines(l2, burst, kind, &visit);
+    *outcome = visit.outcome;
+    return done;
+}
+
+bool pto_l2_contents(const pto_l2 *l2, void (*visit)(void *context, int64_t address, int64_t bytes, bool dirty), void *context)
+{
+    uint64_t count = PTO_MIN(l2->stamp, l2->capacity), first = l2->stamp - count + 1;
+    int64_t *lines = calloc(count + 1, sizeof *lines);
+    if (!lines)
+        return false;
+    for (size_t index = 0; index < l2->pages.count; index++)
+        for (size_t i = 0; l2->pages.items[index] && i < PAGE_LINES; i++)
+            if (is_present(l2, l2->pages.items[index]->stamp[i]))
+                lines[l2->pages.items[index]->stamp[i] - first] = (int64_t)(index * PAGE_LINES + i);
+    for (uint64_t at = 0, length; at < count; at += length) {
+        bool dirty = l2->dirty && l2->dirty[slot_of(l2, first + at)];
+        for (length = 1; at + length < count && lines[at + length] == lines[at] + (int64_t)length &&
+                         dirty == (l2->dirty && l2->dirty[slot_of(l2, first + at + length)]);)
+            length++;
+        visit(context, lines[at] << l2->line_shift, (int64_t)length << l2->line_shift, dirty);
+    }
+    free(lines);
+    return true;
+}
+
+typedef struct {
+    pto_l2 *copy;
+    bool failed;
+} cloning;
+
+static void copy_run(void *context, int64_t address, int64_t bytes, bool dirty)
+{
+    cloning *clone = context;
+    pto_l2_outcome unused;
+    clone->failed |= !pto_l2_access(clone->copy, &(pto_burst){address, bytes, 1, 0}, dirty ? PTO_L2_WRITE : PTO_L2_READ, &unused, NULL, NULL);
+}
+
+pto_l2 *pto_l2_clone(const pto_l2 *l2)
+{
+    cloning clone = {create(l2->line_shift, l2->capacity), false};
+    if (clone.copy && pto_l2_contents(l2, copy_run, &clone) && !clone.failed)
+        return clone.copy;
+    pto_l2_destroy(clone.copy);
+    return NULL;
+}

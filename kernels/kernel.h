@@ -47,7 +47,8 @@ struct pto_kernel {
     const char *summary;
     const pto_param *params; /* ends with a NULL name */
     /* Makes the program, whose `expect` is the golden reference. Default tilings come from the
-     * chip; afterwards the program needs neither it nor `args`. */
+     * chip; afterwards the program needs neither it nor `args`. On failure the caller destroys
+     * whatever is left in `program`. */
     pto_status (*build)(const pto_args *args, const pto_chip *chip, pto_program **program,
                         pto_error *error);
     const void *variant; /* tells apart the kernels that share `build` */
@@ -66,7 +67,7 @@ const pto_kernel *pto_kernel_at(size_t index);
 /* Finds a kernel and parses "key=value" strings for it. Errors list the valid choices. */
 pto_status pto_args_parse(const char *kernel, const char *const *pairs, size_t pair_count,
                           pto_args *args, pto_error *error);
-/* The argument called `name`, which the kernel must have. */
+/* The argument called `name`; not present if the kernel has none such. */
 const pto_arg *pto_arg_get(const pto_args *args, const char *name);
 int64_t pto_arg_int(const pto_args *args, const char *name, int64_t if_absent);
 /* The `dtype` argument, which must be in the set `allowed`. */

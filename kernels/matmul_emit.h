@@ -26,7 +26,7 @@ typedef struct {
     pto_emitter *emitter;
     pto_dtype dtype;
     pto_matmul_tiling tiling;
-    pto_tile a_l1[2], b_l1[2], a_l0[2], b_l0[2], sums[2], bias_l1, bias, scales_l1, scales;
+    pto_tile a_l1[2], b_l1[2], a_l0[2], b_l0[2], sums[2], bias, scales;
     uint32_t l1_turn, l0_turn, sums_turn, sums_count;
 } pto_matmul_pipeline;
 
@@ -39,7 +39,8 @@ pto_status pto_matmul_choose_tiling(pto_matmul_tiling *tiling, int64_t m, int64_
 /* Places the buffers. */
 void pto_matmul_begin(pto_matmul_pipeline *pipeline, pto_emitter *emitter, pto_dtype dtype,
                       pto_matmul_tiling tiling);
-/* Emits a product of any size, tile by tile. Its loads overlap the end of the product before it. */
+/* Emits a product with k of at least 1, tile by tile. Its loads overlap the end of the product
+ * before it. */
 void pto_matmul_emit(pto_matmul_pipeline *pipeline, const pto_matmul *product);
 /* Gives the buffers back. */
 void pto_matmul_end(pto_matmul_pipeline *pipeline);

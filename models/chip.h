@@ -10,7 +10,7 @@ enum { PTO_MAX_CHIP_PARAMS = 256 };
 
 /* A path between global memory and a buffer. */
 typedef struct {
-    double bytes_per_cycle;  /* the port's rate */
+    double bytes_per_cycle;      /* the port's rate */
     double miss_bytes_per_cycle; /* what its requests in flight sustain against HBM's latency */
     double request_cycles;       /* the least time for one request */
     int64_t issue_cycles;        /* the least time for one instruction */
@@ -88,7 +88,8 @@ extern const char *const pto_chip_names[];
 /* Loads a built-in chip by name, or a chip file by path. */
 pto_status pto_chip_load(const char *name_or_path, pto_chip *chip, pto_error *error);
 /* Reads the text of a chip file, which ends with a NUL; messages call it `source`. */
-pto_status pto_chip_parse(const char *source, const char *text, size_t length, pto_chip *chip, pto_error *error);
+pto_status pto_chip_parse(const char *source, const char *text, size_t length, pto_chip *chip,
+                          pto_error *error);
 /* Changes one parameter, given by its dotted path. */
 pto_status pto_chip_set(pto_chip *chip, const char *path, const char *value, pto_error *error);
 pto_status pto_chip_get(const pto_chip *chip, const char *path, double *value, pto_error *error);

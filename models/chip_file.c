@@ -9,7 +9,13 @@
 #include <unistd.h>
 #include <yaml.h>
 
-enum { FORMAT_VERSION = 1, MAX_FILE_BYTES = 1 << 20, MAX_NESTING = 4, MAX_EXTENDS = 8, PATH_BYTES = 128 };
+enum {
+    FORMAT_VERSION = 1,
+    MAX_FILE_BYTES = 1 << 20,
+    MAX_NESTING = 4,
+    MAX_EXTENDS = 8,
+    PATH_BYTES = 128
+};
 
 const char *const pto_chip_names[] = {"910b1", "910b2", "910b3", "910b4", NULL};
 
@@ -56,13 +62,16 @@ static pto_status next_event(chip_reader *reader)
     if (yaml_parser_parse(&reader->parser, &reader->event))
         return PTO_OK;
     reader->event.start_mark = reader->parser.problem_mark;
-    return pto_fail(reader->error, PTO_BAD_INPUT, "%s", reader->parser.problem ? reader->parser.problem : "out of memory");
+    return pto_fail(reader->error, PTO_BAD_INPUT, "%s",
+                    reader->parser.problem ? reader->parser.problem : "out of memory");
 }
 
 /* The YAML parser drops comments, so the one beside the current value is found by its line. */
 static pto_origin commented_origin(chip_reader *reader)
 {
-    for (const char *end; reader->line < reader->event.end_mark.line && (end = strchr(reader->line_start, '\n')); reader->line++)
+    for (const char *end;
+         reader->line < reader->event.end_mark.line && (end = strchr(reader->line_start, '\n'));
+         reader->line++)
         reader->line_start = end + 1;
     const char *comment = reader->line_start + strcspn(reader->line_start, "#\n");
     if (*comment == '#') {
@@ -94,12 +103,17 @@ static pto_status read_value(chip_reader *reader, const char *path)
     int64_t version;
     if (strcasecmp(path, "version") == 0)
         return pto_parse_int(value, &version) && version == FORMAT_VERSION
-                   ? PTO_OK : pto_fail(reader->error, PTO_BAD_INPUT, "unknown version '%s'; this release reads version %d", value, FORMAT_VERSION);
+                   ? PTO_OK
+                   : pto_fail(reader->error, PTO_BAD_INPUT,
+                              "unknown version '%s'; this release reads version %d", value,
+                              FORMAT_VERSION);
     if (strcasecmp(path, "extends") == 0)
-        return reader->extends ? pto_fail(reader->error, PTO_BAD_INPUT, "extends is given twice") : read_extends(reader, value);
+        return reader->extends ? pto_fail(reader->error, PTO_BAD_INPUT, "extends is given twice")
+                               : read_extends(reader, value);
     if (strcasecmp(path, "name") == 0) {
         if (strlen(value) >= PTO_NAME_BYTES)
-            return pto_fail(reader->error, PTO_BAD_INPUT, "the name is longer than %d bytes", PTO_NAME_BYTES - 1);
+            return pto_fail(reader->error, PTO_BAD_INPUT, "the name is longer than %d bytes",
+                            PTO_NAME_BYTES - 1);
         snprintf(reader->own.name, sizeof reader->own.name, "%s", value);
         return PTO_OK;
     }
@@ -112,7 +126,8 @@ static pto_status read_value(chip_reader *reader, const char *path)
 static pto_status read_mapping(chip_reader *reader, const char *prefix, int nesting)
 {
     if (reader->event.type != YAML_MAPPING_START_EVENT || nesting > MAX_NESTING)
-        return pto_fail(reader->error, PTO_BAD_INPUT, "expected %s", nesting ? "a number" : "lines of the form `key: value`");
+        return pto_fail(reader->error, PTO_BAD_INPUT, "expected %s",
+                        nesting ? "a number" : "lines of the form `key: value`");
     for (;;) {
         PTO_TRY(next_event(reader));
         if (reader->event.type == YAML_MAPPING_END_EVENT)
@@ -120,9 +135,11 @@ static pto_status read_mapping(chip_reader *reader, const char *prefix, int nest
         if (reader->event.type != YAML_SCALAR_EVENT)
             return pto_fail(reader->error, PTO_BAD_INPUT, "expected a key");
         char path[PATH_BYTES];
-        snprintf(path, sizeof path, "%.80s%s%.40s", prefix, nesting ? "." : "", (const char *)reader->event.data.scalar.value);
+        snprintf(path, sizeof path, "%.80s%s%.40s", prefix, nesting ? "." : "",
+                 (const char *)reader->event.data.scalar.value);
         PTO_TRY(next_event(reader));
-        PTO_TRY(reader->event.type == YAML_SCALAR_EVENT ? read_value(reader, path) : read_mapping(reader, path, nesting + 1));
+        PTO_TRY(reader->event.type == YAML_SCALAR_EVENT ? read_value(reader, path)
+                                                        : read_mapping(reader, path, nesting + 1));
     }
 }
 
@@ -133,7 +150,9 @@ static pto_status read_document(chip_reader *reader)
     PTO_TRY(read_mapping(reader, "", 0));
     for (int event = 0; event < 2; event++)
         PTO_TRY(next_event(reader));
-    return reader->event.type == YAML_STREAM_END_EVENT ? PTO_OK : pto_fail(reader->error, PTO_BAD_INPUT, "a chip file holds one document");
+    return reader->event.type == YAML_STREAM_END_EVENT
+               ? PTO_OK
+               : pto_fail(reader->error, PTO_BAD_INPUT, "a chip file holds one document");
 }
 
 static pto_status inherit(chip_reader *reader)
@@ -142,7 +161,9 @@ static pto_status inherit(chip_reader *reader)
         if (reader->own.origin[i])
             continue;
         if (!reader->extends)
-            return pto_fail(reader->error, PTO_BAD_INPUT, "%s is missing; give it, or add a line such as `extends: %s`", pto_chip_params[i].path, pto_chip_names[0]);
+            return pto_fail(reader->error, PTO_BAD_INPUT,
+                            "%s is missing; give it, or add a line such as `extends: %s`",
+                            pto_chip_params[i].path, pto_chip_names[0]);
         size_t offset = pto_chip_params[i].offset;
         memcpy((char *)&reader->own + offset, (char *)&reader->base + offset, sizeof(double));
         reader->own.origin[i] = reader->base.origin[i];
@@ -152,7 +173,8 @@ static pto_status inherit(chip_reader *reader)
     return pto_chip_check(&reader->own, reader->error);
 }
 
-static pto_status parse(const char *source, const char *text, size_t length, int depth, pto_chip *chip, pto_error *error)
+static pto_status parse(const char *source, const char *text, size_t length, int depth,
+                        pto_chip *chip, pto_error *error)
 {
     chip_reader reader = {.source = source, .depth = depth, .line_start = text, .error = error};
     if (!yaml_parser_initialize(&reader.parser))
@@ -170,7 +192,8 @@ static pto_status parse(const char *source, const char *text, size_t length, int
     return status;
 }
 
-pto_status pto_chip_parse(const char *source, const char *text, size_t length, pto_chip *chip, pto_error *error)
+pto_status pto_chip_parse(const char *source, const char *text, size_t length, pto_chip *chip,
+                          pto_error *error)
 {
     return parse(source, text, length, 0, chip, error);
 }
@@ -186,7 +209,8 @@ static pto_status load(const char *name_or_path, int depth, pto_chip *chip, pto_
         int unused;
         pto_parse_choice("chip", name_or_path, pto_chip_names, &unused, error);
         size_t used = strlen(error->message);
-        snprintf(error->message + used, sizeof error->message - used, ", or the path of a chip file");
+        snprintf(error->message + used, sizeof error->message - used,
+                 ", or the path of a chip file");
         return PTO_BAD_INPUT;
     }
     pto_text text = {0};
@@ -203,7 +227,8 @@ pto_status pto_chip_load(const char *name_or_path, pto_chip *chip, pto_error *er
 }
 
 /* Opens the sections of `path` that `previous` was not in; returns its last key and its depth. */
-static const char *print_sections(pto_text *text, const char *path, const char *previous, int *depth)
+static const char *print_sections(pto_text *text, const char *path, const char *previous,
+                                  int *depth)
 {
     const char *key = path;
     *depth = 0;
@@ -228,6 +253,7 @@ void pto_chip_print(const pto_chip *chip, pto_text *text)
         snprintf(number, sizeof number, "%.15g", value);
         if (strtod(number, NULL) != value)
             snprintf(number, sizeof number, "%.17g", value);
-        pto_text_add(text, "%*s%s: %s  # %s%s%s\n", 2 * depth, "", key, number, origin_names[chip->origin[i]], *param->summary ? "; " : "", param->summary);
+        pto_text_add(text, "%*s%s: %s  # %s%s%s\n", 2 * depth, "", key, number,
+                     origin_names[chip->origin[i]], *param->summary ? "; " : "", param->summary);
     }
 }

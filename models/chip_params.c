@@ -1,30 +1,47 @@
 #include "models/chip_params.h"
 
-#define PARAM(path, member, kind, low, high, summary) {path, offsetof(pto_chip, member), PTO_VALUE_##kind, low, high, summary}
+#define PARAM(path, member, kind, low, high, summary)                          \
+    {                                                                          \
+        path, offsetof(pto_chip, member), PTO_VALUE_##kind, low, high, summary \
+    }
 #define SAME(member, kind, low, high, summary) PARAM(#member, member, kind, low, high, summary)
 #define CYCLES(member, summary) SAME(member, WHOLE, 0, 1e6, summary)
-#define BUFFER(name, buffer, summary) PARAM("buffers." name "_kib", buffer_kib[PTO_##buffer], REAL, 0.5, 16384, summary)
-#define QUEUE(name, pipe) PARAM("scalar.queue_depth." name, scalar.queue_depth[PTO_PIPE_##pipe], WHOLE, 1, 1024, "")
+#define BUFFER(name, buffer, summary) \
+    PARAM("buffers." name "_kib", buffer_kib[PTO_##buffer], REAL, 0.5, 16384, summary)
+#define QUEUE(name, pipe) \
+    PARAM("scalar.queue_depth." name, scalar.queue_depth[PTO_PIPE_##pipe], WHOLE, 1, 1024, "")
 
-#define VECTOR_OP(name, vop, summary) \
-    PARAM("vector." name ".repeat16_cycles", vector.op[PTO_VOP_##vop].repeat16_cycles, REAL, 0.01, 1e4, summary), \
-    PARAM("vector." name ".repeat32_cycles", vector.op[PTO_VOP_##vop].repeat32_cycles, REAL, 0.01, 1e4, ""), \
-    PARAM("vector." name ".issue_cycles", vector.op[PTO_VOP_##vop].issue_cycles, WHOLE, 0, 1e6, ""), \
-    PARAM("vector." name ".latency_cycles", vector.op[PTO_VOP_##vop].latency_cycles, WHOLE, 0, 1e6, "")
+#define VECTOR_OP(name, vop, summary)                                                              \
+    PARAM("vector." name ".repeat16_cycles", vector.op[PTO_VOP_##vop].repeat16_cycles, REAL, 0.01, \
+          1e4, summary),                                                                           \
+        PARAM("vector." name ".repeat32_cycles", vector.op[PTO_VOP_##vop].repeat32_cycles, REAL,   \
+              0.01, 1e4, ""),                                                                      \
+        PARAM("vector." name ".issue_cycles", vector.op[PTO_VOP_##vop].issue_cycles, WHOLE, 0,     \
+              1e6, ""),                                                                            \
+        PARAM("vector." name ".latency_cycles", vector.op[PTO_VOP_##vop].latency_cycles, WHOLE, 0, \
+              1e6, "")
 
-#define MOVE(name, buffer) \
-    PARAM("move." name ".bytes_per_cycle", move_to[PTO_##buffer].bytes_per_cycle, REAL, 0.01, 1e6, ""), \
-    PARAM("move." name ".issue_cycles", move_to[PTO_##buffer].issue_cycles, WHOLE, 0, 1e6, ""), \
-    PARAM("move." name ".latency_cycles", move_to[PTO_##buffer].latency_cycles, WHOLE, 0, 1e6, "")
+#define MOVE(name, buffer)                                                                         \
+    PARAM("move." name ".bytes_per_cycle", move_to[PTO_##buffer].bytes_per_cycle, REAL, 0.01, 1e6, \
+          ""),                                                                                     \
+        PARAM("move." name ".issue_cycles", move_to[PTO_##buffer].issue_cycles, WHOLE, 0, 1e6,     \
+              ""),                                                                                 \
+        PARAM("move." name ".latency_cycles", move_to[PTO_##buffer].latency_cycles, WHOLE, 0, 1e6, \
+              "")
 
-#define STORE(name, id) \
-    PARAM("dma." name ".bytes_per_cycle", dma.path[PTO_PATH_##id].bytes_per_cycle, REAL, 0.01, 1e6, "the port's rate"), \
-    PARAM("dma." name ".request_cycles", dma.path[PTO_PATH_##id].request_cycles, REAL, 0, 1e4, "least time per line touched"), \
-    PARAM("dma." name ".issue_cycles", dma.path[PTO_PATH_##id].issue_cycles, WHOLE, 1, 1e6, "least time per instruction"), \
-    PARAM("dma." name ".latency_cycles", dma.path[PTO_PATH_##id].latency_cycles, WHOLE, 0, 1e6, "with L2 answering")
-#define LOAD(name, id) \
-    STORE(name, id), \
-    PARAM("dma." name ".miss_bytes_per_cycle", dma.path[PTO_PATH_##id].miss_bytes_per_cycle, REAL, 0.01, 1e6, "what one core's requests in flight draw from HBM")
+#define STORE(name, id)                                                                            \
+    PARAM("dma." name ".bytes_per_cycle", dma.path[PTO_PATH_##id].bytes_per_cycle, REAL, 0.01,     \
+          1e6, "the port's rate"),                                                                 \
+        PARAM("dma." name ".request_cycles", dma.path[PTO_PATH_##id].request_cycles, REAL, 0, 1e4, \
+              "least time per line touched"),                                                      \
+        PARAM("dma." name ".issue_cycles", dma.path[PTO_PATH_##id].issue_cycles, WHOLE, 1, 1e6,    \
+              "least time per instruction"),                                                       \
+        PARAM("dma." name ".latency_cycles", dma.path[PTO_PATH_##id].latency_cycles, WHOLE, 0,     \
+              1e6, "with L2 answering")
+#define LOAD(name, id)                                                                           \
+    STORE(name, id),                                                                             \
+        PARAM("dma." name ".miss_bytes_per_cycle", dma.path[PTO_PATH_##id].miss_bytes_per_cycle, \
+              REAL, 0.01, 1e6, "what one core's requests in flight draw from HBM")
 
 const pto_chip_param pto_chip_params[] = {
     SAME(cube_cores, WHOLE, 1, 1024, "each comes with two vector cores"),
@@ -66,10 +83,13 @@ const pto_chip_param pto_chip_params[] = {
     SAME(vector.repeat_bytes, POWER_OF_TWO, 32, 8192, "the unit's width"),
     SAME(vector.max_repeats, WHOLE, 1, 1e6, "per machine instruction"),
     CYCLES(vector.min_instruction_cycles, ""),
-    SAME(vector.bank_groups, POWER_OF_TWO, 2, 1024, "consecutive 32-byte blocks of UB lie in consecutive groups"),
+    SAME(vector.bank_groups, POWER_OF_TWO, 2, 1024,
+         "consecutive 32-byte blocks of UB lie in consecutive groups"),
     SAME(vector.banks_per_group, WHOLE, 1, 64, "each serves one contiguous share of UB"),
-    SAME(vector.read_read_conflict_cycles, REAL, 0, 100, "per repeat, when two sources meet in a group"),
-    SAME(vector.read_write_conflict_cycles, REAL, 0, 100, "when a source meets the destination in a bank"),
+    SAME(vector.read_read_conflict_cycles, REAL, 0, 100,
+         "per repeat, when two sources meet in a group"),
+    SAME(vector.read_write_conflict_cycles, REAL, 0, 100,
+         "when a source meets the destination in a bank"),
     VECTOR_OP("binary", BINARY, "add, subtract, multiply, maximum, minimum, and, or"),
     VECTOR_OP("unary", UNARY, "the same with a scalar; abs, relu, not, shifts, estimates"),
     VECTOR_OP("exp", EXP, "exp, ln, sqrt"),
@@ -102,7 +122,8 @@ const pto_chip_param pto_chip_params[] = {
     MOVE("l1_to_fixpipe", FB),
     MOVE("l0c_to_l1", L1),
 
-    SAME(dma.window_bytes, WHOLE, 512, 1 << 24, "what an engine asks for before others get their turn"),
+    SAME(dma.window_bytes, WHOLE, 512, 1 << 24,
+         "what an engine asks for before others get their turn"),
     SAME(dma.sector_bytes, POWER_OF_TWO, 32, 4096, "requests are rounded out to this"),
     SAME(dma.max_l1_gap_blocks, WHOLE, 0, UINT32_MAX, "between the bursts of a plain copy to L1"),
     LOAD("to_ub", TO_UB),

@@ -7,7 +7,13 @@
 typedef enum { PTO_VALUE_REAL, PTO_VALUE_WHOLE, PTO_VALUE_POWER_OF_TWO } pto_value_kind;
 
 /* How a value is known. In a chip file it is the first word of the comment beside the value. */
-typedef enum { PTO_ORIGIN_UNSET, PTO_ORIGIN_DOCUMENTED, PTO_ORIGIN_MEASURED, PTO_ORIGIN_FITTED, PTO_ORIGIN_ASSUMED } pto_origin;
+typedef enum {
+    PTO_ORIGIN_UNSET,
+    PTO_ORIGIN_DOCUMENTED,
+    PTO_ORIGIN_MEASURED,
+    PTO_ORIGIN_FITTED,
+    PTO_ORIGIN_ASSUMED
+} pto_origin;
 
 typedef struct {
     const char *path;
@@ -21,7 +27,8 @@ typedef struct {
 extern const pto_chip_param pto_chip_params[];
 
 /* pto_chip_set, saying how the value is known. */
-pto_status pto_chip_set_from(pto_chip *chip, const char *path, const char *value, pto_origin origin, pto_error *error);
+pto_status pto_chip_set_from(pto_chip *chip, const char *path, const char *value, pto_origin origin,
+                             pto_error *error);
 
 double pto_chip_value(const pto_chip *chip, const pto_chip_param *param);
 

@@ -24,6 +24,7 @@ pto_cost pto_vector_cost(const pto_chip *chip, const pto_instr *instr);
 pto_cost pto_cube_cost(const pto_chip *chip, const pto_instr *instr);
 /* MTE1, or FixPipe inside the core. */
 pto_cost pto_move_cost(const pto_chip *chip, const pto_instr *instr);
-pto_cost pto_scalar_cost(const pto_chip *chip, const pto_instr *instr, const pto_tensor *tensors, pto_scalar_cache *cache);
+pto_cost pto_scalar_cost(const pto_chip *chip, const pto_instr *instr, const pto_tensor *tensors,
+                         pto_scalar_cache *cache);
 
 #endif

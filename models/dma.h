@@ -20,16 +20,17 @@ typedef struct {
     uint8_t path, kind;
     bool atomic;
     int64_t tensor_address;
-    int64_t *row_offsets;     /* of an indexed transfer, which owns them; else NULL */
-    int64_t run, run_offset;  /* how far it has got */
+    int64_t *row_offsets;    /* of an indexed transfer, which owns them; else NULL */
+    int64_t run, run_offset; /* how far it has got */
     pto_box box;
 } pto_transfer;
 
 /* One window of a transfer. */
 typedef struct {
-    uint64_t free_cycle;      /* when the engine can ask for more */
-    uint64_t done_cycle;      /* when these bytes have arrived */
-    uint64_t l2_wait_cycles, hbm_wait_cycles; /* by which each made free_cycle later than the port would */
+    uint64_t free_cycle; /* when the engine can ask for more */
+    uint64_t done_cycle; /* when these bytes have arrived */
+    uint64_t l2_wait_cycles,
+        hbm_wait_cycles; /* by which each made free_cycle later than the port would */
     uint32_t port_requests;
     bool last;
 } pto_dma_step;
@@ -38,7 +39,8 @@ void pto_dma_init(pto_dma *dma, const pto_chip *chip);
 
 /* Describes a prepared instruction that moves at least a byte. Returns the machine instructions
  * that it takes, or 0 when the host's memory runs out. */
-uint64_t pto_transfer_init(pto_transfer *transfer, const pto_instr *instr, const pto_tensor *tensors);
+uint64_t pto_transfer_init(pto_transfer *transfer, const pto_instr *instr,
+                           const pto_tensor *tensors);
 void pto_transfer_free(pto_transfer *transfer);
 
 /* Issues the next window at `now_cycle`. False when the host's memory runs out. */

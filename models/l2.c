@@ -6,7 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { PAGE_BITS = 9, PAGE_LINES = 1 << PAGE_BITS, REMEMBERED_BURSTS = 4096, FIRST_SWEEP_PAGES = 1024 };
+enum {
+    PAGE_BITS = 9,
+    PAGE_LINES = 1 << PAGE_BITS,
+    REMEMBERED_BURSTS = 4096,
+    FIRST_SWEEP_PAGES = 1024
+};
 
 typedef struct {
     uint64_t newest;
@@ -22,10 +27,11 @@ struct pto_l2 {
     int line_shift;
     uint64_t capacity; /* in lines */
     uint64_t stamp;
-    uint64_t slot; /* stamp % capacity */
+    uint64_t slot;                 /* stamp % capacity */
     PTO_ARRAY(stamp_page *) pages; /* by line number */
     size_t live_pages, sweep_at_pages;
-    int64_t *dirty; /* by slot: 1 + the number of the line there, if it is dirty; made on first use */
+    int64_t
+        *dirty; /* by slot: 1 + the number of the line there, if it is dirty; made on first use */
     remembered_burst *remembered;
 };
 
@@ -49,7 +55,8 @@ pto_l2 *pto_l2_create(const pto_chip *chip)
 
 bool pto_l2_fits(const pto_l2 *l2, const pto_chip *chip)
 {
-    return l2->capacity == capacity_lines(chip) && INT64_C(1) << l2->line_shift == chip->l2.line_bytes;
+    return l2->capacity == capacity_lines(chip) &&
+           INT64_C(1) << l2->line_shift == chip->l2.line_bytes;
 }
 
 void pto_l2_destroy(pto_l2 *l2)
@@ -90,7 +97,8 @@ static void sweep(pto_l2 *l2)
             l2->live_pages--;
         }
     }
-    l2->sweep_at_pages = PTO_MAX(l2->live_pages + l2->live_pages / 4, l2->pages.count / 64) + FIRST_SWEEP_PAGES / 4;
+    l2->sweep_at_pages =
+        PTO_MAX(l2->live_pages + l2->live_pages / 4, l2->pages.count / 64) + FIRST_SWEEP_PAGES / 4;
 }
 
 static stamp_page *add_page(pto_l2 *l2, size_t index)
@@ -144,11 +152,14 @@ PTO_INLINE bool touch_line(pto_l2 *l2, int64_t line, pto_l2_access_kind kind, vi
     return true;
 }
 
-PTO_INLINE bool touch_lines(pto_l2 *l2, const pto_burst *burst, pto_l2_access_kind kind, visit_state *visit)
+PTO_INLINE bool touch_lines(pto_l2 *l2, const pto_burst *burst, pto_l2_access_kind kind,
+                            visit_state *visit)
 {
     int64_t address = burst->address;
     for (int64_t run = 0; run < burst->count; run++, address += burst->stride_bytes)
-        for (int64_t line = address >> l2->line_shift, last = (address + burst->run_bytes - 1) >> l2->line_shift; line <= last; line++)
+        for (int64_t line = address >> l2->line_shift,
+                     last = (address + burst->run_bytes - 1) >> l2->line_shift;
+             line <= last; line++)
             if (!touch_line(l2, line, kind, visit))
                 return false;
     return true;
@@ -160,29 +171,35 @@ static bool read_burst(pto_l2 *l2, const pto_burst *burst, visit_state *visit)
         return touch_lines(l2, burst, PTO_L2_READ, visit);
     if (!l2->remembered && !(l2->remembered = calloc(REMEMBERED_BURSTS, sizeof *l2->remembered)))
         return false;
-    remembered_burst *known = &l2->remembered[pto_mix64((uint64_t)burst->address) % REMEMBERED_BURSTS];
+    remembered_burst *known =
+        &l2->remembered[pto_mix64((uint64_t)burst->address) % REMEMBERED_BURSTS];
     if (is_present(l2, known->oldest) && memcmp(&known->burst, burst, sizeof *burst) == 0) {
         visit->outcome = (pto_l2_outcome){.hit_lines = known->lines, .newest = known->newest};
         return true;
     }
     if (!touch_lines(l2, burst, PTO_L2_READ, visit))
         return false;
-    *known = (remembered_burst){*burst, visit->oldest, visit->outcome.newest, visit->outcome.hit_lines + visit->outcome.miss_lines};
+    *known = (remembered_burst){*burst, visit->oldest, visit->outcome.newest,
+                                visit->outcome.hit_lines + visit->outcome.miss_lines};
     return true;
 }
 
-bool pto_l2_access(pto_l2 *l2, const pto_burst *burst, pto_l2_access_kind kind, pto_l2_outcome *outcome,
-                   pto_l2_line_fn *on_line, void *context)
+bool pto_l2_access(pto_l2 *l2, const pto_burst *burst, pto_l2_access_kind kind,
+                   pto_l2_outcome *outcome, pto_l2_line_fn *on_line, void *context)
 {
     visit_state visit = {.oldest = UINT64_MAX, .on_line = on_line, .context = context};
-    if ((kind == PTO_L2_WRITE || kind == PTO_L2_WRITE_BYPASS) && !l2->dirty && !(l2->dirty = calloc(l2->capacity, sizeof *l2->dirty)))
+    if ((kind == PTO_L2_WRITE || kind == PTO_L2_WRITE_BYPASS) && !l2->dirty &&
+        !(l2->dirty = calloc(l2->capacity, sizeof *l2->dirty)))
         return false;
-    bool done = kind == PTO_L2_READ ? read_burst(l2, burst, &visit) : touch_lines(l2, burst, kind, &visit);
+    bool done =
+        kind == PTO_L2_READ ? read_burst(l2, burst, &visit) : touch_lines(l2, burst, kind, &visit);
     *outcome = visit.outcome;
     return done;
 }
 
-bool pto_l2_contents(const pto_l2 *l2, void (*visit)(void *context, int64_t address, int64_t bytes, bool dirty), void *context)
+bool pto_l2_contents(const pto_l2 *l2,
+                     void (*visit)(void *context, int64_t address, int64_t bytes, bool dirty),
+                     void *context)
 {
     uint64_t count = PTO_MIN(l2->stamp, l2->capacity), first = l2->stamp - count + 1;
     int64_t *lines = calloc(count + 1, sizeof *lines);
@@ -212,7 +229,8 @@ static void copy_run(void *context, int64_t address, int64_t bytes, bool dirty)
 {
     cloning *clone = context;
     pto_l2_outcome unused;
-    clone->failed |= !pto_l2_access(clone->copy, &(pto_burst){address, bytes, 1, 0}, dirty ? PTO_L2_WRITE : PTO_L2_READ, &unused, NULL, NULL);
+    clone->failed |= !pto_l2_access(clone->copy, &(pto_burst){address, bytes, 1, 0},
+                                    dirty ? PTO_L2_WRITE : PTO_L2_READ, &unused, NULL, NULL);
 }
 
 pto_l2 *pto_l2_clone(const pto_l2 *l2)

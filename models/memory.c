@@ -1,8 +1,10 @@
 #include "models/memory.h"
 
-void pto_memory_system_init(pto_memory_system *memory, const pto_chip *chip, pto_l2 *l2, pto_memory_port *port)
+void pto_memory_system_init(pto_memory_system *memory, const pto_chip *chip, pto_l2 *l2,
+                            pto_memory_port *port)
 {
-    double bytes_per_cycle_per_gb_s = 1000 / chip->clock_mhz, hbm_rate = chip->hbm.bandwidth_gb_s * bytes_per_cycle_per_gb_s;
+    double bytes_per_cycle_per_gb_s = 1000 / chip->clock_mhz,
+           hbm_rate = chip->hbm.bandwidth_gb_s * bytes_per_cycle_per_gb_s;
     *memory = (pto_memory_system){
         .l2 = l2,
         .port = port,
@@ -40,7 +42,8 @@ static void send_open(port_requests *requests, bool write)
     if (!requests->open[write].bytes)
         return;
     pto_memory_port *port = requests->memory->port;
-    port->request(port, requests->token, requests->open[write].address, requests->open[write].bytes, write, requests->cycle);
+    port->request(port, requests->token, requests->open[write].address, requests->open[write].bytes,
+                  write, requests->cycle);
     requests->open[write].bytes = 0;
     requests->sent++;
 }
@@ -58,7 +61,8 @@ static void add_line(void *context, int64_t address, bool write)
 /* When the line with this stamp arrives, or 0 if it already has. */
 static pto_ticks arrival_of(pto_memory_system *memory, uint64_t stamp, pto_ticks now)
 {
-    while (memory->first_fill < memory->next_fill && memory->fills[memory->first_fill % PTO_FILLS_IN_FLIGHT].ready <= now)
+    while (memory->first_fill < memory->next_fill &&
+           memory->fills[memory->first_fill % PTO_FILLS_IN_FLIGHT].ready <= now)
         memory->arrived_stamp = memory->fills[memory->first_fill++ % PTO_FILLS_IN_FLIGHT].stamp;
     if (stamp <= memory->arrived_stamp)
         return 0;
@@ -87,36 +91,47 @@ bool pto_memory_serve(pto_memory_system *memory, const pto_burst *burst, pto_l2_
 {
     port_requests requests = {memory, now_cycle, token};
     pto_l2_outcome outcome;
-    if (!pto_l2_access(memory->l2, burst, kind, &outcome, memory->port ? add_line : NULL, &requests))
+    if (!pto_l2_access(memory->l2, burst, kind, &outcome, memory->port ? add_line : NULL,
+                       &requests))
         return false;
     bool reads = kind == PTO_L2_READ || kind == PTO_L2_READ_BYPASS;
-    *served = (pto_served){sector_bytes_of(burst, memory->sector_bytes), outcome.hit_lines + outcome.miss_lines, reads ? outcome.miss_lines : 0};
+    *served = (pto_served){sector_bytes_of(burst, memory->sector_bytes),
+                           outcome.hit_lines + outcome.miss_lines, reads ? outcome.miss_lines : 0};
     /* Rows that start off a sector's edge share lines, but a stream of misses fetches a shared line
      * once for each row: measured times grow with the lines touched. */
-    if (served->fetched_lines && (burst->address | burst->stride_bytes) & (memory->sector_bytes - 1) && burst->stride_bytes > burst->run_bytes)
-        served->fetched_lines = PTO_MIN(served->lines, served->fetched_lines + PTO_MIN(served->fetched_lines, (uint64_t)burst->count));
+    if (served->fetched_lines &&
+        (burst->address | burst->stride_bytes) & (memory->sector_bytes - 1) &&
+        burst->stride_bytes > burst->run_bytes)
+        served->fetched_lines =
+            PTO_MIN(served->lines,
+                    served->fetched_lines + PTO_MIN(served->fetched_lines, (uint64_t)burst->count));
     uint64_t read_bytes = served->fetched_lines * (uint64_t)memory->line_bytes;
     if (kind == PTO_L2_READ_BYPASS)
         read_bytes = PTO_MIN(read_bytes, served->port_bytes);
     uint64_t written_bytes = outcome.written_back_lines * (uint64_t)memory->line_bytes;
     if (kind == PTO_L2_WRITE_BYPASS)
-        written_bytes = PTO_MIN(outcome.miss_lines * (uint64_t)memory->line_bytes, served->port_bytes);
+        written_bytes =
+            PTO_MIN(outcome.miss_lines * (uint64_t)memory->line_bytes, served->port_bytes);
 
     pto_global_traffic *traffic = &memory->traffic;
-    *(reads ? &traffic->l2_read_bytes : &traffic->l2_written_bytes) += (uint64_t)(burst->run_bytes * burst->count);
+    *(reads ? &traffic->l2_read_bytes : &traffic->l2_written_bytes) +=
+        (uint64_t)(burst->run_bytes * burst->count);
     traffic->l2_hit_lines += outcome.hit_lines;
     traffic->l2_miss_lines += outcome.miss_lines;
     traffic->hbm_read_bytes += read_bytes;
     traffic->hbm_written_bytes += written_bytes;
 
     pto_ticks now = pto_whole_ticks(now_cycle);
-    served->l2_done = memory->l2_free = PTO_MAX(memory->l2_free, now) + pto_ticks_for(memory->l2_pace, served->port_bytes);
+    served->l2_done = memory->l2_free =
+        PTO_MAX(memory->l2_free, now) + pto_ticks_for(memory->l2_pace, served->port_bytes);
     if (memory->port) {
         send_open(&requests, true);
         send_open(&requests, false);
         served->port_requests = requests.sent;
     } else if (read_bytes || written_bytes) {
-        served->hbm_done = memory->hbm_free = PTO_MAX(memory->hbm_free, now) + pto_ticks_for(memory->read_pace, read_bytes) + pto_ticks_for(memory->write_pace, written_bytes);
+        served->hbm_done = memory->hbm_free = PTO_MAX(memory->hbm_free, now) +
+                                              pto_ticks_for(memory->read_pace, read_bytes) +
+                                              pto_ticks_for(memory->write_pace, written_bytes);
         if (kind == PTO_L2_READ)
             note_fill(memory, served->hbm_done);
     } else if (reads) {

@@ -10,7 +10,8 @@
  * pushes back by taking its time: an engine asks for no more until its window has been answered. */
 typedef struct pto_memory_port pto_memory_port;
 struct pto_memory_port {
-    void (*request)(pto_memory_port *port, uint32_t token, int64_t address, int64_t bytes, bool write, uint64_t cycle);
+    void (*request)(pto_memory_port *port, uint32_t token, int64_t address, int64_t bytes,
+                    bool write, uint64_t cycle);
 };
 
 typedef struct {
@@ -45,7 +46,8 @@ typedef struct {
     uint32_t port_requests;      /* sent to an external memory, and not yet answered */
 } pto_served;
 
-void pto_memory_system_init(pto_memory_system *memory, const pto_chip *chip, pto_l2 *l2, pto_memory_port *port);
+void pto_memory_system_init(pto_memory_system *memory, const pto_chip *chip, pto_l2 *l2,
+                            pto_memory_port *port);
 
 /* Serves a burst that arrives at `now`. False when the host's memory runs out. */
 bool pto_memory_serve(pto_memory_system *memory, const pto_burst *burst, pto_l2_access_kind kind,

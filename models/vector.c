@@ -7,8 +7,8 @@ enum { SOFTWARE_CONVERSION_PASSES = 8, SPREAD_ELEMENTS = 8 };
 
 typedef struct {
     const pto_chip *chip;
-    int bits;            /* of the widest operand */
-    int lane_shift;      /* log2 of the lanes in a repeat */
+    int bits;               /* of the widest operand */
+    int lane_shift;         /* log2 of the lanes in a repeat */
     double conflict_cycles; /* the least that a repeat takes, given the operands' banks */
     pto_ticks busy, conflicts;
     pto_cost cost;
@@ -37,7 +37,8 @@ static pass_size size_of_rows(const expansion *e, int64_t rows, int64_t cols, bo
         return (pass_size){repeats, instructions_for(e, repeats)};
     }
     uint64_t across = repeats_for(e, cols), down = (uint64_t)rows;
-    return (pass_size){down * across, PTO_MIN(down * instructions_for(e, across), across * instructions_for(e, down))};
+    return (pass_size){down * across, PTO_MIN(down * instructions_for(e, across),
+                                              across * instructions_for(e, down))};
 }
 
 static void add_passes(expansion *e, pto_step step, pass_size size)
@@ -47,13 +48,16 @@ static void add_passes(expansion *e, pto_step step, pass_size size)
     const pto_vop_timing *timing = &e->chip->vector.op[step.vop];
     double ideal = e->bits > 16 ? timing->repeat32_cycles : timing->repeat16_cycles;
     pto_ticks issue = pto_whole_ticks(size.instructions * (uint64_t)timing->issue_cycles);
-    pto_ticks least = pto_whole_ticks(size.instructions * (uint64_t)e->chip->vector.min_instruction_cycles);
+    pto_ticks least =
+        pto_whole_ticks(size.instructions * (uint64_t)e->chip->vector.min_instruction_cycles);
     pto_ticks clear = PTO_MAX(size.repeats * pto_to_ticks(ideal) + issue, least);
     pto_ticks actual = PTO_MAX(size.repeats * pto_to_ticks(e->conflict_cycles) + issue, clear);
     /* Only the first pass is known to touch the instruction's own operands. */
     e->conflict_cycles = 0;
     e->conflicts += actual - clear;
-    e->busy += actual + (step.count - 1U) * clear + pto_whole_ticks(e->cost.latency_cycles + (step.count - 1U) * (uint64_t)timing->latency_cycles);
+    e->busy += actual + (step.count - 1U) * clear +
+               pto_whole_ticks(e->cost.latency_cycles +
+                               (step.count - 1U) * (uint64_t)timing->latency_cycles);
     e->cost.latency_cycles = (uint64_t)timing->latency_cycles;
     e->cost.issues += step.count * size.instructions;
 }
@@ -76,13 +80,15 @@ static void add_tree(expansion *e, pto_step step, uint64_t parts, uint64_t part_
 /* Whether two runs of one repeat each, starting at these addresses, meet in a bank group. */
 static bool share_groups(const pto_chip *chip, uint32_t a, uint32_t b)
 {
-    uint32_t ring_bytes = (uint32_t)chip->vector.bank_groups * PTO_BLOCK_BYTES, apart = (a - b) & (ring_bytes - 1);
+    uint32_t ring_bytes = (uint32_t)chip->vector.bank_groups * PTO_BLOCK_BYTES,
+             apart = (a - b) & (ring_bytes - 1);
     return PTO_MIN(apart, ring_bytes - apart) < chip->vector.repeat_bytes;
 }
 
 static bool share_banks(const pto_chip *chip, uint32_t a, uint32_t b)
 {
-    uint32_t share_bytes = (uint32_t)(chip->buffer_kib[PTO_UB] * 1024) / (uint32_t)chip->vector.banks_per_group;
+    uint32_t share_bytes =
+        (uint32_t)(chip->buffer_kib[PTO_UB] * 1024) / (uint32_t)chip->vector.banks_per_group;
     return a / share_bytes == b / share_bytes;
 }
 
@@ -95,12 +101,15 @@ static double bank_conflict_cycles(const pto_chip *chip, const pto_instr *instr)
     double cycles = 0;
     for (int i = 1; i < instr->tile_count; i++) {
         const pto_tile *source = &instr->tile[i];
-        if (form->operand[i].access != PTO_READ || form->operand[i].cover == PTO_COVER_LEAD_COLUMN ||
+        if (form->operand[i].access != PTO_READ ||
+            form->operand[i].cover == PTO_COVER_LEAD_COLUMN ||
             pto_dtype_bits(source->dtype) != pto_dtype_bits(d->dtype))
             continue;
         if (first_source && share_groups(chip, first_source->addr, source->addr))
             cycles = PTO_MAX(cycles, chip->vector.read_read_conflict_cycles);
-        if (form->by_element && share_groups(chip, d->addr - (uint32_t)chip->vector.repeat_bytes, source->addr) && share_banks(chip, d->addr, source->addr))
+        if (form->by_element &&
+            share_groups(chip, d->addr - (uint32_t)chip->vector.repeat_bytes, source->addr) &&
+            share_banks(chip, d->addr, source->addr))
             cycles = PTO_MAX(cycles, chip->vector.read_write_conflict_cycles);
         first_source = source;
     }
@@ -114,7 +123,10 @@ static uint8_t conversion_passes(pto_dtype to, pto_dtype from)
         [PTO_FP32] = T(FP16) | T(BF16) | T(FP32) | T(INT16) | T(INT32) | T(INT64),
         [PTO_FP16] = T(FP32) | T(INT4) | T(INT8) | T(UINT8) | T(INT16) | T(INT32),
         [PTO_BF16] = T(FP32) | T(INT32),
-        [PTO_INT4] = T(FP16), [PTO_INT8] = T(FP16), [PTO_UINT8] = T(FP16), [PTO_BOOL] = T(FP16),
+        [PTO_INT4] = T(FP16),
+        [PTO_INT8] = T(FP16),
+        [PTO_UINT8] = T(FP16),
+        [PTO_BOOL] = T(FP16),
         [PTO_INT16] = T(FP16) | T(FP32),
         [PTO_INT32] = T(INT16) | T(FP16) | T(FP32) | T(INT64),
         [PTO_INT64] = T(FP32) | T(INT32),
@@ -133,19 +145,24 @@ pto_cost pto_vector_cost(const pto_chip *chip, const pto_instr *instr)
     int64_t rows = lead->valid_rows, cols = lead->valid_cols;
     if (rows == 0 || cols == 0)
         return (pto_cost){0};
-    expansion e = {chip, 16, .conflict_cycles = bank_conflict_cycles(chip, instr), .cost.work = (uint64_t)(rows * cols)};
+    expansion e = {chip, 16, .conflict_cycles = bank_conflict_cycles(chip, instr),
+                   .cost.work = (uint64_t)(rows * cols)};
     bool dense = true;
     for (int i = 0; i < instr->tile_count; i++) {
         if (form->operand[i].access == PTO_CLOBBER)
             continue;
         e.bits = PTO_MAX(e.bits, pto_dtype_bits(instr->tile[i].dtype));
-        dense &= instr->span[i].count <= 1 && form->operand[i].cover != PTO_COVER_LEAD_ROW && form->operand[i].cover != PTO_COVER_LEAD_COLUMN;
+        dense &= instr->span[i].count <= 1 && form->operand[i].cover != PTO_COVER_LEAD_ROW &&
+                 form->operand[i].cover != PTO_COVER_LEAD_COLUMN;
     }
-    e.lane_shift = __builtin_ctzll((uint64_t)chip->vector.repeat_bytes * 8) - __builtin_ctz((unsigned)e.bits);
+    e.lane_shift =
+        __builtin_ctzll((uint64_t)chip->vector.repeat_bytes * 8) - __builtin_ctz((unsigned)e.bits);
 
     switch (form->cost_class) {
     case PTO_COST_CONVERT:
-        add_passes(&e, (pto_step){PTO_VOP_CONVERT, conversion_passes(lead->dtype, instr->tile[1].dtype)}, size_of_rows(&e, rows, cols, dense));
+        add_passes(
+            &e, (pto_step){PTO_VOP_CONVERT, conversion_passes(lead->dtype, instr->tile[1].dtype)},
+            size_of_rows(&e, rows, cols, dense));
         break;
     case PTO_COST_ROW_REDUCE:
         e.conflict_cycles = chip->vector.read_read_conflict_cycles;
@@ -161,7 +178,8 @@ pto_cost pto_vector_cost(const pto_chip *chip, const pto_instr *instr)
         uint64_t repeats = (uint64_t)pto_ceil_div(rows, SPREAD_ELEMENTS);
         double conflict_cycles = e.conflict_cycles;
         e.conflict_cycles = 0;
-        add_passes(&e, (pto_step){PTO_VOP_SPREAD, 1}, (pass_size){repeats, instructions_for(&e, repeats)});
+        add_passes(&e, (pto_step){PTO_VOP_SPREAD, 1},
+                   (pass_size){repeats, instructions_for(&e, repeats)});
         e.conflict_cycles = conflict_cycles;
         add_recipe(&e, info->recipe, 0, size_of_rows(&e, rows, cols, false));
         break;

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+const char *const pto_golden_names[] = {"skipped", "pass", "fail"};
+
 bool pto_findings_add(pto_findings *findings, pto_kind kind, const char *message)
 {
     char *copy = strdup(message);

@@ -14,6 +14,8 @@ typedef PTO_ARRAY(pto_finding) pto_findings;
 
 typedef enum { PTO_GOLDEN_SKIPPED, PTO_GOLDEN_PASS, PTO_GOLDEN_FAIL } pto_golden;
 
+extern const char *const pto_golden_names[];
+
 typedef struct {
     uint64_t instructions;
     uint64_t busy_cycles;

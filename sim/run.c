@@ -34,7 +34,8 @@ typedef struct {
 
 static bool keeps_going(const run_state *run, const char *phase, uint64_t instructions)
 {
-    return !run->options->progress || run->options->progress(run->options->context, phase, instructions, 0);
+    return !run->options->progress ||
+           run->options->progress(run->options->context, phase, instructions, 0);
 }
 
 static bool values_progress(void *context, uint64_t instructions)
@@ -53,7 +54,8 @@ static pto_status keep_inputs(run_state *run, bool about_to_write, pto_error *er
     for (uint32_t i = 0; i < run->program->tensors.count; i++) {
         const pto_tensor *tensor = &run->program->tensors.items[i];
         bool given = pto_memory_is_given(run->memory, i);
-        if (!given && (!about_to_write || tensor->role == PTO_OUTPUT || tensor->role == PTO_SCRATCH))
+        if (!given &&
+            (!about_to_write || tensor->role == PTO_OUTPUT || tensor->role == PTO_SCRATCH))
             continue;
         void *data;
         PTO_TRY(pto_memory_get(run->memory, i, &data, error));
@@ -73,8 +75,14 @@ static pto_status compute_values(run_state *run, pto_error *error)
     PTO_TRY(pto_memory_get_all(run->memory, &run->tensors, error));
     if (run->options->afterwards || (wants_golden(run) && run->program->ops->expect))
         PTO_TRY(keep_inputs(run, true, error));
-    pto_values_job job = {run->program, &run->limits, run->answers, run->tensors, run->simd, run->threads,
-                          run->options->progress ? values_progress : NULL, .context = run};
+    pto_values_job job = {run->program,
+                          &run->limits,
+                          run->answers,
+                          run->tensors,
+                          run->simd,
+                          run->threads,
+                          run->options->progress ? values_progress : NULL,
+                          .context = run};
     double start = pto_host_seconds();
     pto_status status = pto_compute_values(&job, error);
     run->seconds += pto_host_seconds() - start;
@@ -84,7 +92,8 @@ static pto_status compute_values(run_state *run, pto_error *error)
     return PTO_OK;
 }
 
-static pto_status drive(const run_state *run, pto_timing *timing, const pto_result *result, pto_error *error)
+static pto_status drive(const run_state *run, pto_timing *timing, const pto_result *result,
+                        pto_error *error)
 {
     while (pto_timing_next_cycle(timing) != PTO_NEVER) {
         PTO_TRY(pto_timing_advance(timing, PTO_NEVER, PROGRESS_WORK, error));
@@ -96,17 +105,22 @@ static pto_status drive(const run_state *run, pto_timing *timing, const pto_resu
 
 static pto_status add_fault(pto_result *result, const pto_error *fault, pto_error *error)
 {
-    return pto_findings_add(&result->faults, fault->kind, fault->message) ? PTO_OK : pto_out_of_memory(error);
+    return pto_findings_add(&result->faults, fault->kind, fault->message)
+               ? PTO_OK
+               : pto_out_of_memory(error);
 }
 
 /* One launch. Only the real one is observed, and scheduled as the options say. */
-static pto_status time_launch(const run_state *run, pto_l2 *l2, bool real, pto_result *result, pto_error *error)
+static pto_status time_launch(const run_state *run, pto_l2 *l2, bool real, pto_result *result,
+                              pto_error *error)
 {
     const pto_run_options *options = run->options;
     pto_timing *timing = NULL;
-    pto_status status = pto_timing_create(run->program, run->chip, run->answers, l2, real ? options->observers : NULL, result, &timing, error);
+    pto_status status = pto_timing_create(run->program, run->chip, run->answers, l2,
+                                          real ? options->observers : NULL, result, &timing, error);
     if (status == PTO_OK)
-        status = real && options->scheduler ? options->scheduler(timing, options->context, error) : drive(run, timing, result, error);
+        status = real && options->scheduler ? options->scheduler(timing, options->context, error)
+                                            : drive(run, timing, result, error);
     if (status == PTO_FAULT)
         status = add_fault(result, error, error);
     if (status == PTO_OK)
@@ -131,7 +145,8 @@ static pto_status time_program(run_state *run, pto_error *error)
     pto_l2 *own = pto_l2_create(run->chip), *l2 = options->l2 ? options->l2 : own;
     pto_status status = own ? PTO_OK : pto_out_of_memory(error);
     /* What others can see cannot be started over, so find out first whether values are needed. */
-    if (status == PTO_OK && !run->tensors && (options->l2 || (!options->warm_l2 && (options->observers || options->scheduler)))) {
+    if (status == PTO_OK && !run->tensors &&
+        (options->l2 || (!options->warm_l2 && (options->observers || options->scheduler)))) {
         pto_l2 *probe = pto_l2_create(run->chip);
         status = probe ? rehearse(run, probe, error) : pto_out_of_memory(error);
         pto_l2_destroy(probe);
@@ -157,8 +172,10 @@ static pto_status simulate(run_state *run, pto_error *error)
     }
     bool values_failed = run->values_error.status != PTO_OK;
     if (status == PTO_NEEDS_VALUES && !values_failed)
-        return pto_fail(error, PTO_BAD_INPUT, "the program asked other questions the second time that it was read");
-    if ((status != PTO_OK && status != PTO_NEEDS_VALUES) || !values_failed || run->result->faults.count)
+        return pto_fail(error, PTO_BAD_INPUT,
+                        "the program asked other questions the second time that it was read");
+    if ((status != PTO_OK && status != PTO_NEEDS_VALUES) || !values_failed ||
+        run->result->faults.count)
         return status == PTO_NEEDS_VALUES ? PTO_OK : status;
     if (run->values_error.status == PTO_FAULT)
         return add_fault(run->result, &run->values_error, error);
@@ -175,7 +192,8 @@ static pto_status check_golden(run_state *run, pto_error *error)
         const pto_expected *given = run->options->expected;
         run->expected[i] = given && given[i].data ? given[i] : run->own_expected[i];
     }
-    return pto_compare(program, &run->limits, run->answers, run->tensors, run->expected, run->threads, run->result, error);
+    return pto_compare(program, &run->limits, run->answers, run->tensors, run->expected,
+                       run->threads, run->result, error);
 }
 
 static pto_status run_passes(run_state *run, pto_error *error)
@@ -199,8 +217,9 @@ static pto_status run_passes(run_state *run, pto_error *error)
         return PTO_OK;
     if (!run->tensors)
         PTO_TRY(keep_inputs(run, false, error));
-    pto_run_view view = {run->program, run->chip, &run->limits, run->answers, run->memory, run->inputs,
-                         run->expected, run->starting_l2, options->warm_l2, run->threads};
+    pto_run_view view = {run->program,     run->chip,   &run->limits,  run->answers,
+                         run->memory,      run->inputs, run->expected, run->starting_l2,
+                         options->warm_l2, run->threads};
     return options->afterwards(options->context, &view, error);
 }
 
@@ -209,10 +228,20 @@ pto_status pto_run(const pto_program *program, const pto_chip *chip, pto_memory 
 {
     *result = (pto_result){0};
     size_t count = program->tensors.count;
-    run_state run = {program, chip, pto_chip_limits(chip), memory, options, result, pto_answers_create(program, memory), pto_thread_count(options->threads),
-                     .inputs = calloc(count + 1, sizeof(void *)), .input_copies = calloc(count + 1, sizeof(void *)),
-                     .own_expected = calloc(count + 1, sizeof(pto_expected)), .expected = calloc(count + 1, sizeof(pto_expected))};
-    bool complete = run.answers && run.inputs && run.input_copies && run.own_expected && run.expected;
+    run_state run = {program,
+                     chip,
+                     pto_chip_limits(chip),
+                     memory,
+                     options,
+                     result,
+                     pto_answers_create(program, memory),
+                     pto_thread_count(options->threads),
+                     .inputs = calloc(count + 1, sizeof(void *)),
+                     .input_copies = calloc(count + 1, sizeof(void *)),
+                     .own_expected = calloc(count + 1, sizeof(pto_expected)),
+                     .expected = calloc(count + 1, sizeof(pto_expected))};
+    bool complete =
+        run.answers && run.inputs && run.input_copies && run.own_expected && run.expected;
     pto_status status = complete ? run_passes(&run, error) : pto_out_of_memory(error);
     for (size_t i = 0; complete && i < count; i++) {
         free(run.input_copies[i]);

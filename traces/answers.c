@@ -50,26 +50,31 @@ void pto_answers_set_live(pto_answers *answers, bool live)
 
 bool pto_answers_is_fixed(const pto_answers *answers, uint32_t tensor)
 {
-    return tensor < answers->program->tensors.count && answers->program->tensors.items[tensor].role == PTO_INPUT;
+    return tensor < answers->program->tensors.count &&
+           answers->program->tensors.items[tensor].role == PTO_INPUT;
 }
 
-pto_status pto_ask_local(pto_answers *answers, pto_asker *asker, const void *element, pto_dtype dtype,
-                         uint64_t *bits, pto_error *error)
+pto_status pto_ask_local(pto_answers *answers, pto_asker *asker, const void *element,
+                         pto_dtype dtype, uint64_t *bits, pto_error *error)
 {
     if (answers->live) {
         *bits = pto_load_bits(dtype, element, 0);
         return PTO_PUSH(asker->fresh, *bits) ? PTO_OK : pto_out_of_memory(error);
     }
     const answer_list wanted = {.key = asker->key};
-    const answer_list *list = answers->lists.count ? bsearch(&wanted, answers->lists.items, answers->lists.count, sizeof wanted, by_key) : NULL;
+    const answer_list *list =
+        answers->lists.count
+            ? bsearch(&wanted, answers->lists.items, answers->lists.count, sizeof wanted, by_key)
+            : NULL;
     if (!list || asker->next >= list->count)
-        return pto_fail(error, PTO_NEEDS_VALUES, "the program depends on values that have not been computed");
+        return pto_fail(error, PTO_NEEDS_VALUES,
+                        "the program depends on values that have not been computed");
     *bits = list->bits[asker->next++];
     return PTO_OK;
 }
 
-pto_status pto_ask_global(pto_answers *answers, pto_asker *asker, uint32_t tensor, int64_t offset_bytes,
-                          pto_dtype dtype, uint64_t *bits, pto_error *error)
+pto_status pto_ask_global(pto_answers *answers, pto_asker *asker, uint32_t tensor,
+                          int64_t offset_bytes, pto_dtype dtype, uint64_t *bits, pto_error *error)
 {
     if (tensor >= answers->program->tensors.count)
         return pto_fault(error, PTO_KIND_BOUNDS, "there is no tensor number %u", tensor);
@@ -93,7 +98,8 @@ void pto_asker_finish(pto_answers *answers, pto_asker *asker)
     if (asker->fresh.count) {
         /* If this fails, the next pass finds no answers and says so. */
         pthread_mutex_lock(&answers->lock);
-        kept = PTO_PUSH(answers->lists, (answer_list){asker->key, asker->fresh.items, asker->fresh.count});
+        kept = PTO_PUSH(answers->lists,
+                        (answer_list){asker->key, asker->fresh.items, asker->fresh.count});
         pthread_mutex_unlock(&answers->lock);
     }
     if (!kept)

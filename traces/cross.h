@@ -19,14 +19,17 @@ typedef struct {
 } pto_cross_pending;
 
 /* Modes other than "all" are a fault outside a mixed task. */
-pto_status pto_cross_route_of(pto_task_kind kind, uint32_t gang_tasks, uint32_t member, pto_cross_mode mode, pto_cross_route *route, pto_error *error);
+pto_status pto_cross_route_of(pto_task_kind kind, uint32_t gang_tasks, uint32_t member,
+                              pto_cross_mode mode, pto_cross_route *route, pto_error *error);
 
-/* Counts a member's set. True if every sender has now set the flag; one set of each is then used. */
-bool pto_cross_arrive(pto_cross_pending *members, pto_task_kind kind, const pto_cross_route *route, uint32_t member, pto_cross_mode mode, int id);
+/* Counts a member's set. True if every sender has now set the flag; one set of each is then used.
+ */
+bool pto_cross_arrive(pto_cross_pending *members, pto_task_kind kind, const pto_cross_route *route,
+                      uint32_t member, pto_cross_mode mode, int id);
 
-#define PTO_EACH_MEMBER(member, set, kind) \
+#define PTO_EACH_MEMBER(member, set, kind)                                                     \
     for (uint32_t lanes_ = (uint32_t)pto_task_lanes(kind), member = (set).first_task * lanes_; \
-         member < ((set).first_task + (set).tasks) * lanes_; member++) \
+         member < ((set).first_task + (set).tasks) * lanes_; member++)                         \
         if ((set).lane_mask & PTO_BIT(member % lanes_))
 
 #endif

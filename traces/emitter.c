@@ -77,7 +77,9 @@ static pto_instr *stage(pto_emitter *emitter, const pto_instr *instr)
     if (pto_lookahead_count(window) == PTO_LOOKAHEAD_SLOTS)
         hand_over(emitter, PTO_LOOKAHEAD_KEPT, RUNNING);
     if (PTO_UNLIKELY(instr->op >= PTO_OP_COUNT || instr->tile_count > PTO_MAX_TILES))
-        require(emitter, pto_fail(&emitter->error, PTO_BAD_INPUT, "an instruction has op number %d and %d tiles", instr->op, instr->tile_count));
+        require(emitter, pto_fail(&emitter->error, PTO_BAD_INPUT,
+                                  "an instruction has op number %d and %d tiles", instr->op,
+                                  instr->tile_count));
     pto_slot *slot = pto_lookahead_slot(window);
     pto_instr *staged = &slot->instr;
     *staged = *instr;
@@ -91,11 +93,14 @@ static pto_instr *stage(pto_emitter *emitter, const pto_instr *instr)
     if (instr->list_count) {
         require_memory(emitter, PTO_RESERVE(slot->list, instr->list_count));
         size_t bytes = instr->list_count * sizeof(int64_t);
-        staged->list = instr->list ? memcpy(slot->list.items, instr->list, bytes) : memset(slot->list.items, 0, bytes);
+        staged->list = instr->list ? memcpy(slot->list.items, instr->list, bytes)
+                                   : memset(slot->list.items, 0, bytes);
     }
-    if (PTO_UNLIKELY(pto_prepare(staged, &slot->operands, &window->target, &emitter->error) != PTO_OK)) {
+    if (PTO_UNLIKELY(pto_prepare(staged, &slot->operands, &window->target, &emitter->error) !=
+                     PTO_OK)) {
         emitter->illegal = staged;
-        require(emitter, pto_error_at_instr(&emitter->error, staged, window->target.tensors, window->target.tensor_count));
+        require(emitter, pto_error_at_instr(&emitter->error, staged, window->target.tensors,
+                                            window->target.tensor_count));
     }
     return staged;
 }
@@ -118,7 +123,10 @@ static void push_scalar_work(pto_emitter *emitter, uint64_t leave)
 static void renew_window(pto_emitter *emitter)
 {
     if (emitter->sync == PTO_SYNC_AUTO)
-        push(emitter, &(pto_instr){.op = PTO_BARRIER, .pipe = PTO_PIPE_ALL, .file = __FILE__, .line = __LINE__}, 0);
+        push(emitter,
+             &(pto_instr){
+                 .op = PTO_BARRIER, .pipe = PTO_PIPE_ALL, .file = __FILE__, .line = __LINE__},
+             0);
     hand_over(emitter, 0, RUNNING);
     pto_lookahead_start(&emitter->window, emitter->window.target);
 }
@@ -131,7 +139,8 @@ static int64_t ask_element(pto_emitter *emitter, const pto_tile *tile, int64_t r
         element = pto_plane_at(&plane, row, col);
     }
     uint64_t bits;
-    require(emitter, pto_ask_local(emitter->answers, &emitter->asker, element, tile->dtype, &bits, &emitter->error));
+    require(emitter, pto_ask_local(emitter->answers, &emitter->asker, element, tile->dtype, &bits,
+                                   &emitter->error));
     return (int64_t)bits;
 }
 
@@ -139,7 +148,8 @@ static int64_t ask_element(pto_emitter *emitter, const pto_tile *tile, int64_t r
 static void ask(pto_emitter *emitter, pto_instr *instr)
 {
     bool indexed = pto_is_indexed(instr);
-    instr->list_count = indexed ? (uint32_t)PTO_MIN(PTO_MAX(instr->tile[0].valid_rows, 0), PTO_MAX_TILE_EXTENT) : 1;
+    instr->list_count =
+        indexed ? (uint32_t)PTO_MIN(PTO_MAX(instr->tile[0].valid_rows, 0), PTO_MAX_TILE_EXTENT) : 1;
     stage(emitter, instr); /* with a list of zeros, to know that its operands are in bounds */
     require_memory(emitter, PTO_RESERVE(emitter->asked, (size_t)instr->list_count + 1));
     int64_t *list = emitter->asked.items;
@@ -148,12 +158,17 @@ static void ask(pto_emitter *emitter, pto_instr *instr)
     if (indexed) {
         const pto_tile *index = &instr->tile[instr->tile_count - 1];
         for (int64_t i = 0; i < instr->list_count; i++)
-            list[i] = pto_scalar_from_bits(index->dtype, (uint64_t)ask_element(emitter, index, i / index->valid_cols, i % index->valid_cols)).integer;
+            list[i] = pto_scalar_from_bits(
+                          index->dtype, (uint64_t)ask_element(emitter, index, i / index->valid_cols,
+                                                              i % index->valid_cols))
+                          .integer;
     } else if (instr->tile_count) {
         list[0] = ask_element(emitter, instr->tile, instr->row, instr->col);
     } else {
         const pto_window *window = instr->window;
-        require(emitter, pto_ask_global(emitter->answers, &emitter->asker, window->tensor, window->offset_bytes, window->dtype, (uint64_t *)list, &emitter->error));
+        require(emitter, pto_ask_global(emitter->answers, &emitter->asker, window->tensor,
+                                        window->offset_bytes, window->dtype, (uint64_t *)list,
+                                        &emitter->error));
     }
     instr->list = list;
 }
@@ -161,7 +176,8 @@ static void ask(pto_emitter *emitter, pto_instr *instr)
 void pto_emit(pto_emitter *emitter, const pto_instr *instr)
 {
     emitter->scalar_ops += instr->scalar_ops;
-    if (emitter->sync == PTO_SYNC_AUTO && (instr->op == PTO_SET_FLAG || instr->op == PTO_WAIT_FLAG || instr->op == PTO_BARRIER)) {
+    if (emitter->sync == PTO_SYNC_AUTO &&
+        (instr->op == PTO_SET_FLAG || instr->op == PTO_WAIT_FLAG || instr->op == PTO_BARRIER)) {
         /* A full barrier may be there for a cross-core flag, which has no footprint. */
         if (instr->op != PTO_BARRIER || instr->pipe != PTO_PIPE_ALL)
             return;
@@ -188,17 +204,21 @@ uint64_t pto_emit_read(pto_emitter *emitter, const pto_instr *instr)
 void pto_emit_peek(pto_emitter *emitter, const pto_window *window, int64_t *values)
 {
     if (!pto_answers_is_fixed(emitter->answers, window->tensor))
-        require(emitter, pto_fail(&emitter->error, PTO_BAD_INPUT, "only an input can be peeked at"));
+        require(emitter,
+                pto_fail(&emitter->error, PTO_BAD_INPUT, "only an input can be peeked at"));
     pto_box box;
-    require(emitter, pto_window_box(window, &emitter->program->tensors.items[window->tensor], &box, &emitter->error));
+    require(emitter, pto_window_box(window, &emitter->program->tensors.items[window->tensor], &box,
+                                    &emitter->error));
     int64_t count = box.run_bytes ? pto_window_rows(window) * pto_window_cols(window) : 0;
     for (int64_t i = 0; i < count; i++) {
         int64_t element = 0, rest = i;
         for (int axis = window->rank - 1; axis >= 0; rest /= window->size[axis--])
             element += rest % window->size[axis] * window->stride[axis];
         uint64_t bits;
-        require(emitter, pto_ask_global(emitter->answers, &emitter->asker, window->tensor, window->offset_bytes + pto_dtype_bytes(window->dtype, element),
-                                        window->dtype, &bits, &emitter->error));
+        require(emitter,
+                pto_ask_global(emitter->answers, &emitter->asker, window->tensor,
+                               window->offset_bytes + pto_dtype_bytes(window->dtype, element),
+                               window->dtype, &bits, &emitter->error));
         values[i] = pto_scalar_from_bits(window->dtype, bits).integer;
     }
 }
@@ -230,9 +250,12 @@ pto_tile pto_alloc_like(pto_emitter *emitter, pto_tile tile, pto_side side)
     return tile;
 }
 
-pto_tile pto_alloc(pto_emitter *emitter, pto_buffer buffer, pto_dtype dtype, int32_t rows, int32_t cols)
+pto_tile pto_alloc(pto_emitter *emitter, pto_buffer buffer, pto_dtype dtype, int32_t rows,
+                   int32_t cols)
 {
-    return pto_alloc_like(emitter, pto_tile_at(buffer, 0, dtype, pto_default_layout(buffer), rows, cols), PTO_SIDE_LOW);
+    return pto_alloc_like(emitter,
+                          pto_tile_at(buffer, 0, dtype, pto_default_layout(buffer), rows, cols),
+                          PTO_SIDE_LOW);
 }
 
 void pto_release(pto_emitter *emitter, pto_tile tile)
@@ -285,7 +308,8 @@ static void tidy_lane(pto_stream *stream)
     stream->state = IDLE;
 }
 
-pto_stream *pto_stream_create(const pto_program *program, const pto_limits *limits, pto_answers *answers)
+pto_stream *pto_stream_create(const pto_program *program, const pto_limits *limits,
+                              pto_answers *answers)
 {
     pto_stream *stream = calloc(1, sizeof *stream);
     if (stream) {
@@ -322,8 +346,10 @@ void pto_stream_start(pto_stream *stream, const pto_task *task, int lane, const 
     stream->illegal = NULL;
     pto_asker_start(&stream->asker, task->number * PTO_MAX_LANES + (uint64_t)lane);
     pto_placer_reset(&stream->placer);
-    pto_lookahead_start(&stream->window, (pto_target){stream->placer.limits, pto_lane_core(task->kind, lane),
-                                                      stream->program->tensors.items, (uint32_t)stream->program->tensors.count});
+    pto_lookahead_start(&stream->window,
+                        (pto_target){stream->placer.limits, pto_lane_core(task->kind, lane),
+                                     stream->program->tensors.items,
+                                     (uint32_t)stream->program->tensors.count});
 }
 
 pto_status pto_stream_next(pto_stream *stream, pto_batch *batch, pto_error *error)

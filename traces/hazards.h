@@ -45,8 +45,10 @@ typedef struct {
     pto_old_uses old[2]; /* reads, then writes */
 } pto_hazards;
 
-/* Records a prepared instruction, and sets `needs` to what it depends on. False when memory runs out. */
-bool pto_hazards_add(pto_hazards *hazards, const pto_instr *instr, const pto_tensor *tensors, int32_t stamp, pto_stamps *needs);
+/* Records a prepared instruction, and sets `needs` to what it depends on. False when memory runs
+ * out. */
+bool pto_hazards_add(pto_hazards *hazards, const pto_instr *instr, const pto_tensor *tensors,
+                     int32_t stamp, pto_stamps *needs);
 void pto_hazards_reset(pto_hazards *hazards);
 void pto_hazards_free(pto_hazards *hazards);
 

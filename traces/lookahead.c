@@ -25,7 +25,8 @@ void pto_lookahead_free(pto_lookahead *window)
 }
 
 /* An id whose last wait comes before a set that conveys `at_set`, or -1. */
-static int free_id(const pto_lookahead *window, pto_pipe from, pto_pipe to, const pto_stamps *at_set)
+static int free_id(const pto_lookahead *window, pto_pipe from, pto_pipe to,
+                   const pto_stamps *at_set)
 {
     int used = window->ids_used[from][to];
     for (int id = 0; id < used; id++)
@@ -34,7 +35,8 @@ static int free_id(const pto_lookahead *window, pto_pipe from, pto_pipe to, cons
     return used < (int)window->target.limits->event_ids ? used : -1;
 }
 
-static void add_wait(pto_lookahead *window, pto_slot *slot, pto_added set, const pto_stamps *conveyed)
+static void add_wait(pto_lookahead *window, pto_slot *slot, pto_added set,
+                     const pto_stamps *conveyed)
 {
     slot->before[slot->before_count++] = (pto_added){PTO_WAIT_FLAG, set.from, set.to, set.id};
     window->last.at[set.to] = window->waited[set.from][set.to][set.id] = 2 * window->next;
@@ -72,10 +74,12 @@ static bool add_flag_here(pto_lookahead *window, pto_slot *slot, pto_pipe from, 
     return true;
 }
 
-static bool add_flag_after_producer(pto_lookahead *window, pto_slot *slot, pto_pipe from, int32_t stamp)
+static bool add_flag_after_producer(pto_lookahead *window, pto_slot *slot, pto_pipe from,
+                                    int32_t stamp)
 {
     pto_pipe to = slot->instr.pipe;
-    pto_slot *producer = stamp / 2 >= window->first ? &window->slot[stamp / 2 % PTO_LOOKAHEAD_SLOTS] : NULL;
+    pto_slot *producer =
+        stamp / 2 >= window->first ? &window->slot[stamp / 2 % PTO_LOOKAHEAD_SLOTS] : NULL;
     const pto_stamps *conveyed = producer ? &producer->conveyed : &window->departed[from];
     int id = free_id(window, from, to, conveyed);
     if (id < 0)
@@ -93,15 +97,18 @@ static void order_after(pto_lookahead *window, pto_slot *slot, pto_pipe from, in
 {
     pto_pipe to = slot->instr.pipe;
     /* With every id in doubt, a flag the other way proves that their waits have passed. */
-    bool ordered = pto_has_flags(window->target.core, from, to) &&
-                   (add_flag_after_producer(window, slot, from, stamp) || add_flag_here(window, slot, from, to) ||
-                    (add_flag_here(window, slot, to, from) && add_flag_here(window, slot, from, to)));
+    bool ordered =
+        pto_has_flags(window->target.core, from, to) &&
+        (add_flag_after_producer(window, slot, from, stamp) ||
+         add_flag_here(window, slot, from, to) ||
+         (add_flag_here(window, slot, to, from) && add_flag_here(window, slot, from, to)));
     if (!ordered)
         add_barrier(window, slot, PTO_PIPE_ALL);
 }
 
 /* Drops the needs that the cube and FixPipe meet by themselves. */
-static void waive_cube_needs(pto_lookahead *window, const pto_instr *instr, int32_t stamp, pto_stamps *needs)
+static void waive_cube_needs(pto_lookahead *window, const pto_instr *instr, int32_t stamp,
+                             pto_stamps *needs)
 {
     if (instr->pipe == PTO_PIPE_FIX) {
         if (!instr->unit_flag)
@@ -114,7 +121,8 @@ static void waive_cube_needs(pto_lookahead *window, const pto_instr *instr, int3
         needs->at[PTO_PIPE_FIX] = window->plain_drain;
     if (instr->unit_flag == PTO_UNIT_FLAG_FINAL)
         window->final_matmul = stamp;
-    int64_t fractals = (int64_t)(instr->tile[1].valid_rows / PTO_FRACTAL_ROWS) * (instr->tile[2].valid_cols / PTO_FRACTAL_ROWS);
+    int64_t fractals = (int64_t)(instr->tile[1].valid_rows / PTO_FRACTAL_ROWS) *
+                       (instr->tile[2].valid_cols / PTO_FRACTAL_ROWS);
     if (fractals < window->target.limits->cube_chain_fractals)
         window->small_matmul = stamp;
     else
@@ -138,7 +146,8 @@ static bool synchronise_slot(pto_lookahead *window, pto_slot *slot, int32_t stam
         for (;;) {
             pto_pipe newest = PTO_PIPE_ALL;
             for (pto_pipe pipe = 0; pipe < PTO_PIPE_COUNT; pipe++)
-                if (needs.at[pipe] > known->at[pipe] && pipe != own && needs.at[pipe] > needs.at[newest])
+                if (needs.at[pipe] > known->at[pipe] && pipe != own &&
+                    needs.at[pipe] > needs.at[newest])
                     newest = pipe;
             if (newest == PTO_PIPE_ALL)
                 break;
@@ -162,7 +171,8 @@ bool pto_lookahead_push(pto_lookahead *window, bool synchronise)
     return true;
 }
 
-PTO_INLINE pto_instr *append_added(pto_instr *out, const pto_added *added, uint32_t count, const pto_instr *beside)
+PTO_INLINE pto_instr *append_added(pto_instr *out, const pto_added *added, uint32_t count,
+                                   const pto_instr *beside)
 {
     static const pto_instr blank;
     for (uint32_t i = 0; i < count; i++, out++) {
@@ -185,9 +195,11 @@ bool pto_lookahead_take(pto_lookahead *window, int32_t keep)
     window->batch.count = 0;
     for (; window->first < window->next - keep; window->first++) {
         const pto_slot *slot = &window->slot[window->first % PTO_LOOKAHEAD_SLOTS];
-        if (!PTO_RESERVE(window->batch, window->batch.count + window->front_count + slot->before_count + 1 + slot->after_count))
+        if (!PTO_RESERVE(window->batch, window->batch.count + window->front_count +
+                                            slot->before_count + 1 + slot->after_count))
             return false;
-        pto_instr *out = append_added(window->batch.items + window->batch.count, window->front, window->front_count, &slot->instr);
+        pto_instr *out = append_added(window->batch.items + window->batch.count, window->front,
+                                      window->front_count, &slot->instr);
         window->front_count = 0;
         out = append_added(out, slot->before, slot->before_count, &slot->instr);
         *out++ = slot->instr;

@@ -28,9 +28,9 @@ typedef struct {
     pto_target target;
     /* Slots first..next are in the window. Slot n has stamp 2n + 1, and waits before it have 2n. */
     int32_t first, next;
-    pto_stamps last;                      /* the newest on each pipe */
-    pto_stamps known[PTO_PIPE_COUNT];     /* what has finished before each pipe's next instruction */
-    pto_stamps departed[PTO_PIPE_COUNT];  /* `conveyed` of each pipe's last slot to leave */
+    pto_stamps last;                     /* the newest on each pipe */
+    pto_stamps known[PTO_PIPE_COUNT];    /* what has finished before each pipe's next instruction */
+    pto_stamps departed[PTO_PIPE_COUNT]; /* `conveyed` of each pipe's last slot to leave */
     int32_t waited[PTO_PIPE_COUNT][PTO_PIPE_COUNT][PTO_MAX_EVENT_IDS]; /* each id's last wait */
     uint8_t ids_used[PTO_PIPE_COUNT][PTO_PIPE_COUNT];
     int32_t final_matmul, small_matmul, plain_drain; /* the last of each */

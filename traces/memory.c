@@ -23,7 +23,8 @@ struct pto_memory {
     tensor_origin *origin;
 };
 
-pto_status pto_memory_create(const pto_program *program, uint64_t seed, int threads, pto_memory **memory, pto_error *error)
+pto_status pto_memory_create(const pto_program *program, uint64_t seed, int threads,
+                             pto_memory **memory, pto_error *error)
 {
     size_t slots = program->tensors.count + 1;
     *memory = calloc(1, sizeof **memory + slots * (sizeof(uint8_t *) + sizeof(tensor_origin)));
@@ -65,8 +66,10 @@ static pto_status check_host_room(int64_t bytes, pto_error *error)
         return PTO_OK;
     int64_t host_bytes = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
     if (bytes > host_bytes)
-        return pto_fail(error, PTO_HOST_FAILURE, "the tensors need %" PRId64 " MiB, but the host has %" PRId64
-                        " MiB; a timing-only run needs none of it", bytes >> 20, host_bytes >> 20);
+        return pto_fail(error, PTO_HOST_FAILURE,
+                        "the tensors need %" PRId64 " MiB, but the host has %" PRId64
+                        " MiB; a timing-only run needs none of it",
+                        bytes >> 20, host_bytes >> 20);
     return PTO_OK;
 }
 
@@ -128,9 +131,11 @@ static void fill_random(void *context, int64_t begin, int64_t end)
                 if (real)
                     lanes[i + half].real = (float)pair[half];
                 else
-                    lanes[i + half].integer = (int32_t)fmin(fmax(floor(pair[half]), INT32_MIN), INT32_MAX);
+                    lanes[i + half].integer =
+                        (int32_t)fmin(fmax(floor(pair[half]), INT32_MIN), INT32_MAX);
         }
-        fill->simd->convert(fill->data + pto_dtype_bytes(dtype, first), dtype, lanes, real ? PTO_FP32 : PTO_INT32, count, PTO_ROUND_NONE, false);
+        fill->simd->convert(fill->data + pto_dtype_bytes(dtype, first), dtype, lanes,
+                            real ? PTO_FP32 : PTO_INT32, count, PTO_ROUND_NONE, false);
     }
 }
 
@@ -138,7 +143,8 @@ static pto_status make_contents(pto_memory *memory, uint32_t index, pto_error *e
 {
     const pto_program *program = memory->program;
     const pto_tensor *tensor = &program->tensors.items[index];
-    filling fill = {tensor, NULL, memory->data[index], pto_mix64(pto_mix64(memory->seed) + index + 1)};
+    filling fill = {tensor, NULL, memory->data[index],
+                    pto_mix64(pto_mix64(memory->seed) + index + 1)};
     if (tensor->role == PTO_OUTPUT || tensor->role == PTO_SCRATCH) {
         pto_parallel_for(memory->threads, tensor->bytes, 4 * FILL_GRAIN, fill_poison, &fill);
         return PTO_OK;

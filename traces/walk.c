@@ -27,7 +27,8 @@ static pto_status walk_task(pto_task_sink *sink, const pto_task *listed, pto_err
     return PTO_OK;
 }
 
-static pto_status answer(pto_task_sink *sink, uint32_t tensor, int64_t offset_bytes, pto_dtype dtype, uint64_t *bits, pto_error *error)
+static pto_status answer(pto_task_sink *sink, uint32_t tensor, int64_t offset_bytes,
+                         pto_dtype dtype, uint64_t *bits, pto_error *error)
 {
     walker *walk = (walker *)sink;
     return pto_ask_global(walk->answers, &walk->asker, tensor, offset_bytes, dtype, bits, error);
@@ -36,7 +37,13 @@ static pto_status answer(pto_task_sink *sink, uint32_t tensor, int64_t offset_by
 pto_status pto_walk(const pto_program *program, const pto_limits *limits, pto_answers *answers,
                     pto_batch_fn *visit, void *context, pto_error *error)
 {
-    walker walk = {{walk_task, answer}, answers, {.key = PTO_TASK_LIST_KEY}, pto_stream_create(program, limits, answers), 0, visit, context};
+    walker walk = {{walk_task, answer},
+                   answers,
+                   {.key = PTO_TASK_LIST_KEY},
+                   pto_stream_create(program, limits, answers),
+                   0,
+                   visit,
+                   context};
     if (!walk.stream)
         return pto_out_of_memory(error);
     pto_status status = program->ops->list_tasks(program, &walk.sink, error);

@@ -4,7 +4,8 @@
 
 #include "traces/stream.h"
 
-typedef pto_status pto_batch_fn(void *context, const pto_task *task, int lane, pto_batch batch, pto_error *error);
+typedef pto_status pto_batch_fn(void *context, const pto_task *task, int lane, pto_batch batch,
+                                pto_error *error);
 
 /* Calls `visit` on each batch of each lane. Every answer must be known already. */
 pto_status pto_walk(const pto_program *program, const pto_limits *limits, pto_answers *answers,

@@ -31,6 +31,8 @@ pto_status cli_integer(const char *option, const char *text, int64_t low, int64_
 pto_status cli_split(const char *option, const char *pair, char name[static PTO_NAME_BYTES],
                      const char **value, pto_error *error);
 
+/* Applies --set. */
+pto_status cli_change_chip(const cli_options *options, pto_chip *chip, pto_error *error);
 /* The chip that --chip and --set describe. */
 pto_status cli_load_chip(const cli_options *options, pto_chip *chip, pto_error *error);
 

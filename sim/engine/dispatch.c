@@ -1,5 +1,5 @@
-/* Hands ready tasks to cores: gangs first, then pinned tasks, then mixed, cube and vector ones, each
- * in the order that they became ready and to the lowest-numbered cores that are free. */
+/* Hands ready tasks to cores: gangs first, then pinned tasks, then mixed, cube and vector ones,
+ * each in the order that they became ready and to the lowest-numbered cores that are free. */
 #include "sim/engine/state.h"
 
 #include <inttypes.h>
@@ -16,7 +16,9 @@ static uint32_t core_of(const pto_timing *timing, pto_task_kind kind, uint32_t p
 {
     if (kind == PTO_TASK_VECTOR)
         return timing->limits.cube_cores + place;
-    return lane == 0 ? place : timing->limits.cube_cores + place * PTO_VECTORS_PER_CUBE + (uint32_t)lane - 1;
+    return lane == 0
+               ? place
+               : timing->limits.cube_cores + place * PTO_VECTORS_PER_CUBE + (uint32_t)lane - 1;
 }
 
 static bool is_free(const pto_timing *timing, pto_task_kind kind, uint32_t place)
@@ -51,7 +53,8 @@ static bool claim(pto_timing *timing, const pto_task *task, bool anywhere, uint3
     return false;
 }
 
-static pto_status begin_lane(pto_timing *timing, pto_gang *gang, const pto_task *first, uint32_t member, uint64_t cycle)
+static pto_status begin_lane(pto_timing *timing, pto_gang *gang, const pto_task *first,
+                             uint32_t member, uint64_t cycle)
 {
     uint32_t number = gang->core[member], lanes = (uint32_t)pto_task_lanes(gang->kind);
     pto_core *core = timing->cores[number];
@@ -76,7 +79,8 @@ static pto_status begin_gang(pto_timing *timing, const pto_task *first, const ui
 {
     uint32_t lanes = (uint32_t)pto_task_lanes(first->kind), members = first->gang * lanes;
     for (uint32_t member = 0; member < members; member++) {
-        uint32_t number = core_of(timing, first->kind, places[member / lanes], (int)(member % lanes));
+        uint32_t number =
+            core_of(timing, first->kind, places[member / lanes], (int)(member % lanes));
         if (!timing->cores[number] && !(timing->cores[number] = pto_core_create(timing, number)))
             return pto_out_of_memory(timing->error);
     }
@@ -85,9 +89,12 @@ static pto_status begin_gang(pto_timing *timing, const pto_task *first, const ui
         return pto_out_of_memory(timing->error);
     *gang = (pto_gang){first->kind, members};
     for (uint32_t member = 0; member < members; member++)
-        gang->core[member] = core_of(timing, first->kind, places[member / lanes], (int)(member % lanes));
+        gang->core[member] =
+            core_of(timing, first->kind, places[member / lanes], (int)(member % lanes));
     /* The launch itself brings the first tasks to their cores. */
-    uint64_t cycle = timing->now + (timing->launched ? pto_ns_to_cycles(timing->chip, timing->chip->launch.dispatch_ns) : 0);
+    uint64_t cycle =
+        timing->now +
+        (timing->launched ? pto_ns_to_cycles(timing->chip, timing->chip->launch.dispatch_ns) : 0);
     timing->result->tasks += first->gang;
     for (uint32_t member = 0; member < members; member++)
         PTO_TRY(begin_lane(timing, gang, first, member, cycle));
@@ -117,7 +124,8 @@ static pto_status serve(pto_timing *timing, pto_ready_list *list)
     uint32_t places[PTO_MAX_GANG];
     while (list->count) {
         const pto_task *first = pto_task_window_get(timing->tasks, list->first);
-        if (timing->idle_cores[pto_lane_core(first->kind, 0)] < first->gang || !claim_gang(timing, first, places))
+        if (timing->idle_cores[pto_lane_core(first->kind, 0)] < first->gang ||
+            !claim_gang(timing, first, places))
             break;
         list->first = timing->next_ready[list->first % PTO_TASK_WINDOW];
         list->count--;
@@ -131,8 +139,12 @@ static pto_status add_ready(pto_timing *timing, const pto_task *first)
 {
     uint32_t places = places_for(timing, first->kind);
     if (first->gang > places)
-        return pto_fail(timing->error, PTO_BAD_INPUT, "tasks %" PRIu64 " to %" PRIu64 " must run together, which needs %" PRIu32 " %s cores; chip %s has %" PRIu32,
-                        first->number, first->number + first->gang - 1, first->gang, pto_core_kind_names[pto_lane_core(first->kind, 0)], timing->chip->name, places);
+        return pto_fail(timing->error, PTO_BAD_INPUT,
+                        "tasks %" PRIu64 " to %" PRIu64 " must run together, which needs %" PRIu32
+                        " %s cores; chip %s has %" PRIu32,
+                        first->number, first->number + first->gang - 1, first->gang,
+                        pto_core_kind_names[pto_lane_core(first->kind, 0)], timing->chip->name,
+                        places);
     pto_ready_list *list = first->gang > 1 ? &timing->gangs : &timing->unpinned[first->kind];
     if (first->gang == 1 && first->pinned) {
         list = &timing->pinned[core_of(timing, first->kind, first->core % places, 0)];
@@ -181,7 +193,8 @@ static pto_status count_label(pto_timing *timing, const pto_core *core)
         at--;
     if (at == 0) {
         char *copy = strdup(label);
-        if (!copy || !PTO_PUSH(result->labels, (pto_label_stats){copy, .first_cycle = core->task_start_cycle})) {
+        if (!copy || !PTO_PUSH(result->labels,
+                               (pto_label_stats){copy, .first_cycle = core->task_start_cycle})) {
             free(copy);
             return pto_out_of_memory(timing->error);
         }
@@ -206,7 +219,9 @@ pto_status pto_lane_finish(pto_timing *timing, pto_core *core)
     const pto_task *task = core->place.task;
     pto_core *lanes[PTO_MAX_LANES];
     for (int lane = 0; lane < pto_task_lanes(task->kind); lane++) {
-        lanes[lane] = timing->cores[core->gang->core[core->member - (uint32_t)core->place.lane + (uint32_t)lane]];
+        lanes[lane] =
+            timing->cores[core->gang
+                              ->core[core->member - (uint32_t)core->place.lane + (uint32_t)lane]];
         if (lanes[lane]->phase != PTO_CORE_FINISHED)
             return PTO_OK;
     }
@@ -215,5 +230,6 @@ pto_status pto_lane_finish(pto_timing *timing, pto_core *core)
         lanes[lane]->phase = PTO_CORE_IDLE;
         pto_leave_gang(lanes[lane]);
     }
-    return pto_task_window_finish(timing->tasks, task->number) ? pto_dispatch(timing) : pto_out_of_memory(timing->error);
+    return pto_task_window_finish(timing->tasks, task->number) ? pto_dispatch(timing)
+                                                               : pto_out_of_memory(timing->error);
 }

@@ -11,7 +11,14 @@
 #include "traces/cross.h"
 #include "traces/stream.h"
 
-typedef enum { PTO_DO_COMPUTE, PTO_DO_TRANSFER, PTO_DO_SET, PTO_DO_WAIT, PTO_DO_BARRIER, PTO_DO_CROSS_SET } pto_action;
+typedef enum {
+    PTO_DO_COMPUTE,
+    PTO_DO_TRANSFER,
+    PTO_DO_SET,
+    PTO_DO_WAIT,
+    PTO_DO_BARRIER,
+    PTO_DO_CROSS_SET
+} pto_action;
 
 /* An instruction in a pipe's queue. */
 typedef struct {
@@ -62,7 +69,14 @@ typedef struct {
     uint32_t core[];            /* by member */
 } pto_gang;
 
-typedef enum { PTO_CORE_IDLE, PTO_CORE_STARTING, PTO_CORE_RUNNING, PTO_CORE_DRAINING, PTO_CORE_FINISHING, PTO_CORE_FINISHED } pto_core_phase;
+typedef enum {
+    PTO_CORE_IDLE,
+    PTO_CORE_STARTING,
+    PTO_CORE_RUNNING,
+    PTO_CORE_DRAINING,
+    PTO_CORE_FINISHING,
+    PTO_CORE_FINISHED
+} pto_core_phase;
 
 typedef struct {
     pto_place_info place;
@@ -90,7 +104,12 @@ typedef struct {
     uint64_t first, last, count;
 } pto_ready_list;
 
-typedef enum { PTO_EVENT_TRANSFER, PTO_EVENT_CROSS, PTO_EVENT_FINISH, PTO_EVENT_START } pto_event_type;
+typedef enum {
+    PTO_EVENT_TRANSFER,
+    PTO_EVENT_CROSS,
+    PTO_EVENT_FINISH,
+    PTO_EVENT_START
+} pto_event_type;
 
 /* The detail of a START event that only resumes a core, and how often it is used. */
 enum { PTO_RESUME = 1, PTO_BATCHES_PER_TURN = 256 };
@@ -112,8 +131,8 @@ struct pto_timing {
     pto_memory_system memory;
     pto_task_window *tasks;
     uint32_t core_count;
-    pto_core **cores;    /* NULL until first used */
-    bool *busy;          /* by core */
+    pto_core **cores; /* NULL until first used */
+    bool *busy;       /* by core */
     uint32_t idle_cores[PTO_CORE_KIND_COUNT];
     pto_ready_list unpinned[PTO_TASK_KIND_COUNT], gangs;
     pto_ready_list *pinned; /* by core; a mixed task is on its cube core's */
@@ -122,7 +141,8 @@ struct pto_timing {
 };
 
 /* timing.c */
-pto_status pto_schedule(pto_timing *timing, uint64_t cycle, const pto_core *core, pto_event_type type, uint32_t detail);
+pto_status pto_schedule(pto_timing *timing, uint64_t cycle, const pto_core *core,
+                        pto_event_type type, uint32_t detail);
 
 /* core.c. Each call runs the core on as far as it can go. */
 pto_core *pto_core_create(pto_timing *timing, uint32_t number);
@@ -145,9 +165,9 @@ void pto_leave_gang(pto_core *core);
 /* deadlock.c */
 pto_status pto_report_deadlock(pto_timing *timing);
 
-#define PTO_NOTIFY(timing, callback, ...) \
+#define PTO_NOTIFY(timing, callback, ...)                                                   \
     for (pto_observer *observer = (timing)->observers; observer; observer = observer->next) \
-        if (observer->callback) \
-        PTO_TRY(observer->callback(observer, __VA_ARGS__, (timing)->error))
+        if (observer->callback)                                                             \
+    PTO_TRY(observer->callback(observer, __VA_ARGS__, (timing)->error))
 
 #endif

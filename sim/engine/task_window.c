@@ -52,7 +52,8 @@ static pto_status suspend(pto_task_window *window, list_state state, pto_error *
         window->state = state;
         pto_coroutine_yield(window->lister);
     }
-    return window->state == STOPPING ? pto_fail(error, PTO_INTERRUPTED, "the run has ended") : PTO_OK;
+    return window->state == STOPPING ? pto_fail(error, PTO_INTERRUPTED, "the run has ended")
+                                     : PTO_OK;
 }
 
 static pto_status check_task(const pto_task_window *window, const pto_task *task, pto_error *error)
@@ -60,13 +61,19 @@ static pto_status check_task(const pto_task_window *window, const pto_task *task
     bool joins = window->next < window->gang_end;
     uint64_t first = joins ? window->gang_first : window->next;
     if ((unsigned)task->kind >= PTO_TASK_KIND_COUNT || task->gang > PTO_MAX_GANG)
-        return pto_fail(error, PTO_BAD_INPUT, "its kind is unknown, or its gang is above the limit of %d", PTO_MAX_GANG);
+        return pto_fail(error, PTO_BAD_INPUT,
+                        "its kind is unknown, or its gang is above the limit of %d", PTO_MAX_GANG);
     if (joins && (task->gang > 1 || task->kind != slot_of(window, first)->task.kind))
-        return pto_fail(error, PTO_BAD_INPUT, "it is in the gang of task %" PRIu64 ", so it must be of the same kind and cannot start another", first);
+        return pto_fail(error, PTO_BAD_INPUT,
+                        "it is in the gang of task %" PRIu64
+                        ", so it must be of the same kind and cannot start another",
+                        first);
     bool backwards = task->after_all_below <= first;
     for (uint32_t i = 0; i < task->after_count; i++)
         backwards &= task->after[i] < first;
-    return backwards ? PTO_OK : pto_fail(error, PTO_BAD_INPUT, "it can wait only for tasks numbered below %" PRIu64, first);
+    return backwards ? PTO_OK
+                     : pto_fail(error, PTO_BAD_INPUT,
+                                "it can wait only for tasks numbered below %" PRIu64, first);
 }
 
 static bool keep_task(task_slot *slot, const pto_task *task)
@@ -77,9 +84,11 @@ static bool keep_task(task_slot *slot, const pto_task *task)
     slot->task = *task;
     slot->finished = false;
     if (task->after_count)
-        slot->task.after = memcpy(slot->kept.items, task->after, task->after_count * sizeof(uint64_t));
+        slot->task.after =
+            memcpy(slot->kept.items, task->after, task->after_count * sizeof(uint64_t));
     if (task->payload_bytes)
-        slot->task.payload = memcpy(slot->kept.items + payload_at, task->payload, task->payload_bytes);
+        slot->task.payload =
+            memcpy(slot->kept.items + payload_at, task->payload, task->payload_bytes);
     return true;
 }
 
@@ -118,18 +127,22 @@ static pto_status submit(pto_task_sink *sink, const pto_task *task, pto_error *e
         window->gang_first = slot->task.number;
         window->gang_end = window->gang_first + slot->task.gang;
     }
-    return add_edges(window, task) && meet(window, window->gang_first) ? PTO_OK : pto_out_of_memory(error);
+    return add_edges(window, task) && meet(window, window->gang_first) ? PTO_OK
+                                                                       : pto_out_of_memory(error);
 }
 
-static pto_status read_element(pto_task_sink *sink, uint32_t tensor, int64_t offset_bytes, pto_dtype dtype, uint64_t *bits, pto_error *error)
+static pto_status read_element(pto_task_sink *sink, uint32_t tensor, int64_t offset_bytes,
+                               pto_dtype dtype, uint64_t *bits, pto_error *error)
 {
     pto_task_window *window = (pto_task_window *)sink;
     if (!pto_answers_is_fixed(window->answers, tensor) && window->oldest < window->next) {
         if (window->next < window->gang_end)
-            return pto_fail(error, PTO_BAD_INPUT, "the task list reads a result in the middle of a gang");
+            return pto_fail(error, PTO_BAD_INPUT,
+                            "the task list reads a result in the middle of a gang");
         PTO_TRY(suspend(window, AWAITING_VALUES, error));
     }
-    return pto_ask_global(window->answers, &window->asker, tensor, offset_bytes, dtype, bits, error);
+    return pto_ask_global(window->answers, &window->asker, tensor, offset_bytes, dtype, bits,
+                          error);
 }
 
 static void list_tasks(void *context)
@@ -138,7 +151,9 @@ static void list_tasks(void *context)
     pto_error error;
     pto_status status = window->program->ops->list_tasks(window->program, &window->sink, &error);
     if (status == PTO_OK && window->next < window->gang_end)
-        status = pto_fail(&error, PTO_BAD_INPUT, "the task list ends inside the gang of task %" PRIu64, window->gang_first);
+        status =
+            pto_fail(&error, PTO_BAD_INPUT, "the task list ends inside the gang of task %" PRIu64,
+                     window->gang_first);
     if (status != PTO_OK)
         window->error = error;
     for (window->state = LISTED;;)
@@ -150,7 +165,11 @@ pto_task_window *pto_task_window_create(const pto_program *program, pto_answers 
     pto_task_window *window = malloc(sizeof *window);
     if (!window)
         return NULL;
-    *window = (pto_task_window){{submit, read_element}, program, answers, {.key = PTO_TASK_LIST_KEY}, pto_coroutine_create(list_tasks, window),
+    *window = (pto_task_window){{submit, read_element},
+                                program,
+                                answers,
+                                {.key = PTO_TASK_LIST_KEY},
+                                pto_coroutine_create(list_tasks, window),
                                 .slots = malloc(PTO_TASK_WINDOW * sizeof(task_slot))};
     if (window->lister && window->slots)
         return window;
@@ -181,7 +200,8 @@ void pto_task_window_destroy(pto_task_window *window)
 pto_status pto_task_window_next(pto_task_window *window, const pto_task **first, pto_error *error)
 {
     uint64_t in_flight = window->next - window->oldest;
-    if (window->state == LISTING ? in_flight <= PTO_TASK_WINDOW * 3 / 4 : window->state == AWAITING_VALUES && in_flight == 0) {
+    if (window->state == LISTING ? in_flight <= PTO_TASK_WINDOW * 3 / 4
+                                 : window->state == AWAITING_VALUES && in_flight == 0) {
         window->started = true;
         pto_coroutine_resume(window->lister);
     }

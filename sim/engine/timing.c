@@ -4,29 +4,42 @@
 #include <stdlib.h>
 
 /* An event is one key: its cycle, core, type and detail, from the high bits down. */
-enum { DETAIL_BITS = 6, TYPE_BITS = 2, CORE_BITS = 12, CYCLE_SHIFT = DETAIL_BITS + TYPE_BITS + CORE_BITS };
+enum {
+    DETAIL_BITS = 6,
+    TYPE_BITS = 2,
+    CORE_BITS = 12,
+    CYCLE_SHIFT = DETAIL_BITS + TYPE_BITS + CORE_BITS
+};
 
 _Static_assert(CYCLE_SHIFT + PTO_CYCLE_BITS == 64, "an event must fill its key");
 
-pto_status pto_schedule(pto_timing *timing, uint64_t cycle, const pto_core *core, pto_event_type type, uint32_t detail)
+pto_status pto_schedule(pto_timing *timing, uint64_t cycle, const pto_core *core,
+                        pto_event_type type, uint32_t detail)
 {
     if (cycle >> PTO_CYCLE_BITS)
-        return pto_fail(timing->error, PTO_BAD_INPUT, "the run lasts beyond the limit of 2^%d cycles", PTO_CYCLE_BITS);
-    uint64_t key = PTO_MAX(cycle, timing->now) << CYCLE_SHIFT | ((uint64_t)core->place.core << TYPE_BITS | type) << DETAIL_BITS | detail;
+        return pto_fail(timing->error, PTO_BAD_INPUT,
+                        "the run lasts beyond the limit of 2^%d cycles", PTO_CYCLE_BITS);
+    uint64_t key = PTO_MAX(cycle, timing->now) << CYCLE_SHIFT |
+                   ((uint64_t)core->place.core << TYPE_BITS | type) << DETAIL_BITS | detail;
     return pto_heap_push(&timing->events, key) ? PTO_OK : pto_out_of_memory(timing->error);
 }
 
-static pto_status check_tensors_fit(const pto_program *program, const pto_chip *chip, pto_error *error)
+static pto_status check_tensors_fit(const pto_program *program, const pto_chip *chip,
+                                    pto_error *error)
 {
-    const pto_tensor *last = program->tensors.count ? &program->tensors.items[program->tensors.count - 1] : NULL;
+    const pto_tensor *last =
+        program->tensors.count ? &program->tensors.items[program->tensors.count - 1] : NULL;
     double needed_gib = last ? (double)(last->address + last->bytes) * 0x1p-30 : 0;
     if (needed_gib > chip->hbm.size_gib)
-        return pto_fail(error, PTO_BAD_INPUT, "the tensors need %.4g GiB, but hbm.size_gib of chip %s is %g", needed_gib, chip->name, chip->hbm.size_gib);
+        return pto_fail(error, PTO_BAD_INPUT,
+                        "the tensors need %.4g GiB, but hbm.size_gib of chip %s is %g", needed_gib,
+                        chip->name, chip->hbm.size_gib);
     return PTO_OK;
 }
 
 pto_status pto_timing_create(const pto_program *program, const pto_chip *chip, pto_answers *answers,
-                             pto_l2 *l2, pto_observer *observers, pto_result *result, pto_timing **created, pto_error *error)
+                             pto_l2 *l2, pto_observer *observers, pto_result *result,
+                             pto_timing **created, pto_error *error)
 {
     PTO_TRY(check_tensors_fit(program, chip, error));
     pto_timing *timing = *created = calloc(1, sizeof *timing);
@@ -50,11 +63,13 @@ pto_status pto_timing_create(const pto_program *program, const pto_chip *chip, p
     timing->cores = calloc(count, sizeof(pto_core *));
     timing->busy = calloc(count, sizeof *timing->busy);
     timing->pinned = calloc(count, sizeof *timing->pinned);
-    if (!timing->tasks || !timing->cores || !timing->busy || !timing->pinned || !PTO_RESERVE(result->cores, count))
+    if (!timing->tasks || !timing->cores || !timing->busy || !timing->pinned ||
+        !PTO_RESERVE(result->cores, count))
         return pto_out_of_memory(error);
     result->cores.count = timing->core_count = count;
     for (uint32_t i = 0; i < count; i++)
-        result->cores.items[i] = i < cubes ? (pto_core_stats){PTO_CUBE_CORE, i} : (pto_core_stats){PTO_VECTOR_CORE, i - cubes};
+        result->cores.items[i] = i < cubes ? (pto_core_stats){PTO_CUBE_CORE, i}
+                                           : (pto_core_stats){PTO_VECTOR_CORE, i - cubes};
     pto_status status = pto_dispatch(timing);
     timing->launched = true;
     return status;
@@ -84,21 +99,25 @@ uint64_t pto_timing_next_cycle(const pto_timing *timing)
     return timing->events.count ? timing->events.items[0] >> CYCLE_SHIFT : PTO_NEVER;
 }
 
-static pto_status cross_flag_arrives(pto_timing *timing, const pto_core *sender, pto_cross_mode mode, int id)
+static pto_status cross_flag_arrives(pto_timing *timing, const pto_core *sender,
+                                     pto_cross_mode mode, int id)
 {
     pto_gang *gang = sender->gang;
     pto_cross_route route;
-    PTO_TRY(pto_cross_route_of(gang->kind, sender->place.gang_tasks, sender->member, mode, &route, timing->error));
+    PTO_TRY(pto_cross_route_of(gang->kind, sender->place.gang_tasks, sender->member, mode, &route,
+                               timing->error));
     if (!gang->pending && !(gang->pending = calloc(gang->members, sizeof *gang->pending)))
         return pto_out_of_memory(timing->error);
     if (!pto_cross_arrive(gang->pending, gang->kind, &route, sender->member, mode, id))
         return PTO_OK;
-    PTO_EACH_MEMBER(member, route.receivers, gang->kind) {
+    PTO_EACH_MEMBER(member, route.receivers, gang->kind)
+    {
         pto_core *core = timing->cores[gang->core[member]];
         if (core->gang != gang)
             continue;
         core->cross_used = true;
-        core->cross[id].cycle[core->cross[id].given++ % PTO_CROSS_HISTORY] = timing->now + (uint64_t)timing->chip->sync.cross_flag_cycles;
+        core->cross[id].cycle[core->cross[id].given++ % PTO_CROSS_HISTORY] =
+            timing->now + (uint64_t)timing->chip->sync.cross_flag_cycles;
         PTO_TRY(pto_core_run(timing, core));
     }
     return PTO_OK;
@@ -113,7 +132,8 @@ static pto_status handle(pto_timing *timing, uint64_t key)
     case PTO_EVENT_TRANSFER:
         return pto_core_transfer(timing, core, detail);
     case PTO_EVENT_CROSS:
-        return cross_flag_arrives(timing, core, detail / PTO_MAX_CROSS_IDS, (int)(detail % PTO_MAX_CROSS_IDS));
+        return cross_flag_arrives(timing, core, detail / PTO_MAX_CROSS_IDS,
+                                  (int)(detail % PTO_MAX_CROSS_IDS));
     case PTO_EVENT_FINISH:
         return pto_lane_finish(timing, core);
     default:
@@ -121,15 +141,19 @@ static pto_status handle(pto_timing *timing, uint64_t key)
     }
 }
 
-pto_status pto_timing_advance(pto_timing *timing, uint64_t until_cycle, uint64_t work_limit, pto_error *error)
+pto_status pto_timing_advance(pto_timing *timing, uint64_t until_cycle, uint64_t work_limit,
+                              pto_error *error)
 {
     timing->error = error;
-    for (timing->work = 0; timing->events.count && timing->work < work_limit && pto_timing_next_cycle(timing) <= until_cycle; timing->work++)
+    for (timing->work = 0; timing->events.count && timing->work < work_limit &&
+                           pto_timing_next_cycle(timing) <= until_cycle;
+         timing->work++)
         PTO_TRY(handle(timing, pto_heap_pop(&timing->events)));
     return PTO_OK;
 }
 
-pto_status pto_timing_port_answer(pto_timing *timing, uint32_t token, uint64_t cycle, pto_error *error)
+pto_status pto_timing_port_answer(pto_timing *timing, uint32_t token, uint64_t cycle,
+                                  pto_error *error)
 {
     timing->error = error;
     pto_core *core = timing->cores[token / PTO_PIPE_COUNT];
@@ -139,7 +163,8 @@ pto_status pto_timing_port_answer(pto_timing *timing, uint32_t token, uint64_t c
     pipe->step.done_cycle += late;
     pipe->step.hbm_wait_cycles += late;
     timing->port_pending--;
-    return --pipe->port_requests ? PTO_OK : pto_core_window_done(timing, core, token % PTO_PIPE_COUNT);
+    return --pipe->port_requests ? PTO_OK
+                                 : pto_core_window_done(timing, core, token % PTO_PIPE_COUNT);
 }
 
 uint64_t pto_timing_port_pending(const pto_timing *timing)
@@ -151,7 +176,8 @@ pto_status pto_timing_finish(pto_timing *timing, pto_error *error)
 {
     pto_result *result = timing->result;
     const pto_chip *chip = timing->chip;
-    bool stuck = timing->events.count == 0 && timing->port_pending == 0 && !pto_task_window_is_done(timing->tasks);
+    bool stuck = timing->events.count == 0 && timing->port_pending == 0 &&
+                 !pto_task_window_is_done(timing->tasks);
     uint32_t cores_used = 0;
     timing->error = error;
     result->cycles = timing->now;
@@ -164,7 +190,8 @@ pto_status pto_timing_finish(pto_timing *timing, pto_error *error)
             continue;
         cores_used++;
         core->stats->pipe[PTO_PIPE_S].busy_cycles += core->scalar_busy >> PTO_TICK_BITS;
-        if (core->phase != PTO_CORE_IDLE && core->phase != PTO_CORE_FINISHED && result->cycles > core->task_start_cycle)
+        if (core->phase != PTO_CORE_IDLE && core->phase != PTO_CORE_FINISHED &&
+            result->cycles > core->task_start_cycle)
             core->stats->active_cycles += result->cycles - core->task_start_cycle;
     }
     result->traffic.global = timing->memory.traffic;

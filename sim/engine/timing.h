@@ -17,7 +17,8 @@ typedef struct pto_timing pto_timing;
 
 /* Everything that it is given must outlive it. Statistics go into `result`, which starts empty. */
 pto_status pto_timing_create(const pto_program *program, const pto_chip *chip, pto_answers *answers,
-                             pto_l2 *l2, pto_observer *observers, pto_result *result, pto_timing **timing, pto_error *error);
+                             pto_l2 *l2, pto_observer *observers, pto_result *result,
+                             pto_timing **timing, pto_error *error);
 void pto_timing_destroy(pto_timing *timing);
 
 /* Replaces the built-in HBM. Call it before the first advance. */
@@ -27,10 +28,12 @@ void pto_timing_set_port(pto_timing *timing, pto_memory_port *port);
 uint64_t pto_timing_next_cycle(const pto_timing *timing);
 /* Handles events up to and including `until_cycle`, but returns early after `work_limit`
  * instructions and events or so. */
-pto_status pto_timing_advance(pto_timing *timing, uint64_t until_cycle, uint64_t work_limit, pto_error *error);
+pto_status pto_timing_advance(pto_timing *timing, uint64_t until_cycle, uint64_t work_limit,
+                              pto_error *error);
 
 /* Answers one request to the port, at a cycle no earlier than the last one advanced to. */
-pto_status pto_timing_port_answer(pto_timing *timing, uint32_t token, uint64_t cycle, pto_error *error);
+pto_status pto_timing_port_answer(pto_timing *timing, uint32_t token, uint64_t cycle,
+                                  pto_error *error);
 /* Requests to the port that have not been answered. */
 uint64_t pto_timing_port_pending(const pto_timing *timing);
 

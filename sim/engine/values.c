@@ -20,12 +20,12 @@ enum { PROGRESS_NS = 20000000 };
 
 typedef enum { RUNNABLE, AWAITS_FLAG, AWAITS_TURN, ENDED } lane_state;
 
-typedef struct gang gang;
+typedef struct gang_run gang_run;
 
 /* A core's bytes and stream, kept for the next lane when one ends. */
-typedef struct lane {
-    struct lane *next; /* among the runnable or the spare */
-    gang *gang;
+typedef struct lane_run {
+    struct lane_run *next; /* among the runnable or the spare */
+    gang_run *gang;
     uint32_t member;
     const pto_task *task;
     lane_state state;
@@ -38,14 +38,14 @@ typedef struct lane {
     pto_stream *stream;
     pto_core_bytes bytes;
     pto_order order;
-} lane;
+} lane_run;
 
-struct gang {
-    gang *next;
+struct gang_run {
+    gang_run *next;
     const pto_task *first;
     uint32_t members, unfinished, runnable;
     pto_cross_pending *pending;
-    lane *lanes[];
+    lane_run *lanes[];
 };
 
 typedef struct {
@@ -55,9 +55,9 @@ typedef struct {
     pthread_t caller;
     pto_task_window *tasks;
     pto_heap ready;
-    gang *gangs;
+    gang_run *gangs;
     int gang_count, working;
-    lane *runnable, *spare[PTO_CORE_KIND_COUNT];
+    lane_run *runnable, *spare[PTO_CORE_KIND_COUNT];
     uint64_t executed;
     double next_progress_seconds;
     bool over;
@@ -78,7 +78,7 @@ static void stop(runner *run, uint64_t task, const pto_error *error)
     pthread_cond_broadcast(&run->changed);
 }
 
-static void make_runnable(runner *run, lane *lane)
+static void make_runnable(runner *run, lane_run *lane)
 {
     lane->state = RUNNABLE;
     lane->gang->runnable++;
@@ -87,12 +87,12 @@ static void make_runnable(runner *run, lane *lane)
     pthread_cond_signal(&run->changed);
 }
 
-static int lane_number(const lane *lane)
+static int lane_number(const lane_run *lane)
 {
     return (int)(lane->member % (uint32_t)pto_task_lanes(lane->task->kind));
 }
 
-static void free_lane(lane *lane)
+static void free_lane(lane_run *lane)
 {
     pto_stream_destroy(lane->stream);
     pto_core_bytes_free(&lane->bytes);
@@ -103,15 +103,15 @@ static void free_lane(lane *lane)
 static pto_status start_gang(runner *run, const pto_task *first, pto_error *error)
 {
     uint32_t lanes = (uint32_t)pto_task_lanes(first->kind), members = first->gang * lanes;
-    gang *started = calloc(1, sizeof *started + members * sizeof(lane *));
+    gang_run *started = calloc(1, sizeof *started + members * sizeof(lane_run *));
     if (!started)
         return pto_out_of_memory(error);
     *started = (gang){run->gangs, first, members, members};
     run->gangs = started;
     run->gang_count++;
     for (uint32_t member = members; member-- > 0;) {
-        lane **spare = &run->spare[pto_lane_core(first->kind, (int)(member % lanes))];
-        lane *taken = started->lanes[member] = *spare ? *spare : calloc(1, sizeof *taken);
+        lane_run **spare = &run->spare[pto_lane_core(first->kind, (int)(member % lanes))];
+        lane_run *taken = started->lanes[member] = *spare ? *spare : calloc(1, sizeof *taken);
         if (!taken)
             return pto_out_of_memory(error);
         *spare = taken->next;
@@ -128,36 +128,40 @@ static pto_status start_gang(runner *run, const pto_task *first, pto_error *erro
     return PTO_OK;
 }
 
-static pto_status finish_gang(runner *run, gang *finished, pto_error *error)
+static pto_status finish_gang(runner *run, gang_run *finished, pto_error *error)
 {
-    gang **link = &run->gangs;
+    gang_run **link = &run->gangs;
     while (*link != finished)
         link = &(*link)->next;
     *link = finished->next;
     run->gang_count--;
     for (uint32_t member = 0; member < finished->members; member++) {
-        lane *ended = finished->lanes[member], **spare = &run->spare[pto_lane_core(ended->task->kind, lane_number(ended))];
+        lane_run *ended = finished->lanes[member],
+                 **spare = &run->spare[pto_lane_core(ended->task->kind, lane_number(ended))];
         ended->next = *spare;
         *spare = ended;
     }
     bool noted = true;
-    for (uint64_t number = finished->first->number, end = number + finished->first->gang; number < end; number++)
+    for (uint64_t number = finished->first->number, end = number + finished->first->gang;
+         number < end; number++)
         noted &= pto_task_window_finish(run->tasks, number);
     free(finished->pending);
     free(finished);
     return noted ? PTO_OK : pto_out_of_memory(error);
 }
 
-static pto_status cross_set(runner *run, lane *sender, const pto_instr *instr, pto_error *error)
+static pto_status cross_set(runner *run, lane_run *sender, const pto_instr *instr, pto_error *error)
 {
-    gang *gang = sender->gang;
+    gang_run *gang = sender->gang;
     pto_task_kind kind = gang->first->kind;
     pto_cross_route route;
-    PTO_TRY(pto_cross_route_of(kind, gang->first->gang, sender->member, instr->mode, &route, error));
+    PTO_TRY(
+        pto_cross_route_of(kind, gang->first->gang, sender->member, instr->mode, &route, error));
     if (!gang->pending && !(gang->pending = calloc(gang->members, sizeof *gang->pending)))
         return pto_out_of_memory(error);
     if (pto_cross_arrive(gang->pending, kind, &route, sender->member, instr->mode, instr->id))
-        PTO_EACH_MEMBER(member, route.receivers, kind) {
+        PTO_EACH_MEMBER(member, route.receivers, kind)
+        {
             gang->lanes[member]->cross_counts[instr->id]++;
             if (gang->lanes[member]->state == AWAITS_FLAG)
                 make_runnable(run, gang->lanes[member]);
@@ -165,17 +169,20 @@ static pto_status cross_set(runner *run, lane *sender, const pto_instr *instr, p
     return PTO_OK;
 }
 
-static bool involves_others(const lane *lane, const pto_instr *instr)
+static bool involves_others(const lane_run *lane, const pto_instr *instr)
 {
-    return instr->op == PTO_CROSS_SET || instr->op == PTO_CROSS_WAIT || (instr->atomic && !lane->has_turn);
+    return instr->op == PTO_CROSS_SET || instr->op == PTO_CROSS_WAIT ||
+           (instr->atomic && !lane->has_turn);
 }
 
-static pto_status begin_lane(const pto_values_job *job, lane *lane, pto_error *error)
+static pto_status begin_lane(const pto_values_job *job, lane_run *lane, pto_error *error)
 {
     if (lane->stream) {
         pto_core_bytes_poison(&lane->bytes);
     } else {
-        PTO_TRY(pto_core_bytes_init(&lane->bytes, pto_lane_core(lane->task->kind, lane_number(lane)), job->limits, job->simd, error));
+        PTO_TRY(pto_core_bytes_init(&lane->bytes,
+                                    pto_lane_core(lane->task->kind, lane_number(lane)), job->limits,
+                                    job->simd, error));
         if (!(lane->stream = pto_stream_create(job->program, job->limits, job->answers)))
             return pto_out_of_memory(error);
     }
@@ -184,13 +191,14 @@ static pto_status begin_lane(const pto_values_job *job, lane *lane, pto_error *e
     return PTO_OK;
 }
 
-static pto_status deadlock(const lane *lane, pto_error *error)
+static pto_status deadlock(const lane_run *lane, pto_error *error)
 {
-    return pto_fault(error, PTO_KIND_DEADLOCK, "task %" PRIu64 " waits for a flag that nothing sets", lane->task->number);
+    return pto_fault(error, PTO_KIND_DEADLOCK,
+                     "task %" PRIu64 " waits for a flag that nothing sets", lane->task->number);
 }
 
 /* Sets lane->current to the next instruction to carry out, or to NULL at the end of the batch. */
-static pto_status pick_next(lane *lane, pto_error *error)
+static pto_status pick_next(lane_run *lane, pto_error *error)
 {
     uint64_t unused;
     lane->current = lane->order.held_count ? pto_order_release(&lane->order, &unused) : NULL;
@@ -205,13 +213,17 @@ static pto_status pick_next(lane *lane, pto_error *error)
     return PTO_OK;
 }
 
-static pto_status execute(const pto_values_job *job, lane *lane, const pto_instr *instr, pto_error *error)
+static pto_status execute(const pto_values_job *job, lane_run *lane, const pto_instr *instr,
+                          pto_error *error)
 {
     if (job->inspect)
         job->inspect(job->context, lane->task, lane_number(lane), instr, &lane->bytes, false);
     if (pto_execute(instr, &lane->bytes, job->tensors, error) != PTO_OK) {
         pto_error_at_instr(error, instr, job->program->tensors.items, job->program->tensors.count);
-        return pto_error_context(error, "%s core of task %" PRIu64, pto_core_kind_names[pto_lane_core(lane->task->kind, lane_number(lane))], lane->task->number);
+        return pto_error_context(
+            error, "%s core of task %" PRIu64,
+            pto_core_kind_names[pto_lane_core(lane->task->kind, lane_number(lane))],
+            lane->task->number);
     }
     if (job->inspect)
         job->inspect(job->context, lane->task, lane_number(lane), instr, &lane->bytes, true);
@@ -220,7 +232,7 @@ static pto_status execute(const pto_values_job *job, lane *lane, const pto_instr
 
 /* Without the lock: runs to the end of a batch, or to an instruction that involves other lanes.
  * Leaves the batch empty at the end of the stream. */
-static pto_status run_alone(const pto_values_job *job, lane *lane, pto_error *error)
+static pto_status run_alone(const pto_values_job *job, lane_run *lane, pto_error *error)
 {
     if (!lane->current) {
         if (!lane->batch.count)
@@ -244,7 +256,7 @@ static pto_status run_alone(const pto_values_job *job, lane *lane, pto_error *er
 }
 
 /* With the lock: deals with why the lane came back, which may leave it no longer runnable. */
-static pto_status settle(runner *run, lane *lane, pto_error *error)
+static pto_status settle(runner *run, lane_run *lane, pto_error *error)
 {
     const pto_instr *instr = lane->current;
     if (!lane->batch.count) {
@@ -269,7 +281,7 @@ static pto_status settle(runner *run, lane *lane, pto_error *error)
 /* Once the oldest gang can do nothing else, its first lane at an atomic store takes the turn. */
 static void pass_turn(runner *run)
 {
-    gang *oldest = run->gangs;
+    gang_run *oldest = run->gangs;
     while (oldest && oldest->first->number != pto_task_window_oldest(run->tasks))
         oldest = oldest->next;
     for (uint32_t member = 0; oldest && !oldest->runnable && member < oldest->members; member++) {
@@ -282,7 +294,8 @@ static void pass_turn(runner *run)
 
 static void report_progress(runner *run)
 {
-    if (!run->job->progress || !pthread_equal(pthread_self(), run->caller) || pto_host_seconds() < run->next_progress_seconds)
+    if (!run->job->progress || !pthread_equal(pthread_self(), run->caller) ||
+        pto_host_seconds() < run->next_progress_seconds)
         return;
     run->next_progress_seconds = pto_host_seconds() + PROGRESS_NS * 1e-9;
     uint64_t executed = run->executed;
@@ -296,7 +309,7 @@ static void report_progress(runner *run)
     }
 }
 
-static pto_status run_lane(runner *run, lane *lane, pto_error *error)
+static pto_status run_lane(runner *run, lane_run *lane, pto_error *error)
 {
     pto_status status = PTO_OK;
     run->working++;
@@ -329,7 +342,8 @@ static pto_status start_more(runner *run, pto_error *error)
         if (!pto_heap_push(&run->ready, first->number))
             return pto_out_of_memory(error);
     }
-    if (!run->ready.count || (run->gang_count >= 2 * run->job->threads && run->ready.items[0] != pto_task_window_oldest(run->tasks)))
+    if (!run->ready.count || (run->gang_count >= 2 * run->job->threads &&
+                              run->ready.items[0] != pto_task_window_oldest(run->tasks)))
         return PTO_OK;
     return start_gang(run, pto_task_window_get(run->tasks, pto_heap_pop(&run->ready)), error);
 }
@@ -354,7 +368,7 @@ static void work(void *context)
         if (!run->runnable && start_more(run, &error) != PTO_OK) {
             stop(run, UINT64_MAX, &error);
         } else if (run->runnable) {
-            lane *lane = run->runnable;
+            lane_run *lane = run->runnable;
             uint64_t task = lane->task->number;
             run->runnable = lane->next;
             if (run_lane(run, lane, &error) != PTO_OK)
@@ -365,7 +379,9 @@ static void work(void *context)
             run->over = true;
             pthread_cond_broadcast(&run->changed);
         } else {
-            pto_fault(&error, PTO_KIND_DEADLOCK, "task %" PRIu64 " waits for a cross-core flag that nothing sets", pto_task_window_oldest(run->tasks));
+            pto_fault(&error, PTO_KIND_DEADLOCK,
+                      "task %" PRIu64 " waits for a cross-core flag that nothing sets",
+                      pto_task_window_oldest(run->tasks));
             stop(run, UINT64_MAX, &error);
         }
     }
@@ -374,7 +390,7 @@ static void work(void *context)
 
 static void free_runner(runner *run)
 {
-    for (gang *left = run->gangs, *next; left; left = next) {
+    for (gang_run *left = run->gangs, *next; left; left = next) {
         next = left->next;
         for (uint32_t member = 0; member < left->members; member++)
             if (left->lanes[member])
@@ -383,7 +399,7 @@ static void free_runner(runner *run)
         free(left);
     }
     for (pto_core_kind kind = 0; kind < PTO_CORE_KIND_COUNT; kind++) {
-        for (lane *spare = run->spare[kind], *next; spare; spare = next) {
+        for (lane_run *spare = run->spare[kind], *next; spare; spare = next) {
             next = spare->next;
             free_lane(spare);
         }
@@ -394,7 +410,12 @@ static void free_runner(runner *run)
 
 pto_status pto_compute_values(const pto_values_job *job, pto_error *error)
 {
-    runner run = {job, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, pthread_self(), pto_task_window_create(job->program, job->answers), .error = error};
+    runner run = {job,
+                  PTHREAD_MUTEX_INITIALIZER,
+                  PTHREAD_COND_INITIALIZER,
+                  pthread_self(),
+                  pto_task_window_create(job->program, job->answers),
+                  .error = error};
     if (!run.tasks)
         return pto_out_of_memory(error);
     pto_answers_set_live(job->answers, true);

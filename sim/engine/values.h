@@ -16,8 +16,10 @@ typedef struct {
     int threads;
     /* Optional; called now and then on the caller's thread. False stops the run. */
     bool (*progress)(void *context, uint64_t instructions);
-    /* Optional; called on any thread just before and just after each instruction that has values. */
-    void (*inspect)(void *context, const pto_task *task, int lane, const pto_instr *instr, const pto_core_bytes *bytes, bool after);
+    /* Optional; called on any thread just before and just after each instruction that has values.
+     */
+    void (*inspect)(void *context, const pto_task *task, int lane, const pto_instr *instr,
+                    const pto_core_bytes *bytes, bool after);
     void *context;
 } pto_values_job;
 

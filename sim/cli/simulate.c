@@ -1,0 +1,178 @@
+/* One run from the command line. Outputs are opened first, so that a bad path costs no waiting, and
+ * committed last, so that a failure leaves none behind. */
+#include "base/parallel.h"
+#include "sim/cli/cli.h"
+#include "sim/report/json.h"
+#include "sim/report/summary.h"
+#include "traces/tensor_file.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define PROGRESS_DELAY_SECONDS 1.0
+#define PROGRESS_INTERVAL_SECONDS 0.2
+
+typedef struct {
+    uint32_t tensor;
+    const char *path;
+    pto_output file;
+} tensor_output;
+
+typedef struct {
+    const cli_options *options;
+    const pto_chip *chip;
+    const pto_program *program;
+    pto_run_options run;
+    pto_memory *memory;
+    pto_expected *expected;
+    tensor_output *outputs;
+    pto_result result;
+    double next_progress_seconds;
+    bool progress_shown;
+} simulation;
+
+static bool show_progress(void *context, const char *phase, uint64_t done, uint64_t total)
+{
+    (void)total;
+    simulation *sim = context;
+    if (pto_host_seconds() >= sim->next_progress_seconds) {
+        fprintf(stderr, "\r%s: %.2f million instructions\033[K", phase, (double)done / 1e6);
+        sim->next_progress_seconds = pto_host_seconds() + PROGRESS_INTERVAL_SECONDS;
+        sim->progress_shown = true;
+    }
+    return true;
+}
+
+static pto_status named_file(const simulation *sim, const char *option, const char *pair,
+                             uint32_t *tensor, const char **path, pto_error *error)
+{
+    char name[PTO_NAME_BYTES];
+    PTO_TRY(cli_split(option, pair, name, path, error));
+    return pto_program_find_tensor(sim->program, name, tensor, error) == PTO_OK
+               ? PTO_OK
+               : pto_error_context(error, "--%s", option);
+}
+
+static pto_status load_tensors(simulation *sim, pto_error *error)
+{
+    const cli_options *options = sim->options;
+    const pto_tensor *tensors = sim->program->tensors.items;
+    uint32_t tensor;
+    const char *path;
+    for (size_t i = 0; i < options->in.count; i++) {
+        PTO_TRY(named_file(sim, "in", options->in.items[i], &tensor, &path, error));
+        if (pto_memory_is_given(sim->memory, tensor))
+            return pto_fail(error, PTO_BAD_INPUT, "--in names %s twice", tensors[tensor].name);
+        if (tensors[tensor].role == PTO_OUTPUT || tensors[tensor].role == PTO_SCRATCH)
+            return pto_fail(error, PTO_BAD_INPUT, "--in names %s, which is not an input",
+                            tensors[tensor].name);
+        void *data;
+        PTO_TRY(pto_memory_provide(sim->memory, tensor, &data, error));
+        PTO_TRY(pto_tensor_load(path, &tensors[tensor], sim->program->shapes_are_inferred, data,
+                                error));
+    }
+    for (size_t i = 0; i < options->expect.count; i++) {
+        PTO_TRY(named_file(sim, "expect", options->expect.items[i], &tensor, &path, error));
+        if (sim->expected[tensor].data)
+            return pto_fail(error, PTO_BAD_INPUT, "--expect names %s twice", tensors[tensor].name);
+        PTO_TRY(pto_expected_load(path, &tensors[tensor], &sim->expected[tensor], error));
+    }
+    return PTO_OK;
+}
+
+static pto_status set_up(simulation *sim, pto_error *error)
+{
+    static const char *const l2_states[] = {"cold", "warm", NULL};
+    const cli_options *options = sim->options;
+    int64_t threads, seed;
+    int warm = 0;
+    PTO_TRY(cli_integer("threads", options->threads, 1, PTO_MAX_THREADS, 0, &threads, error));
+    PTO_TRY(cli_integer("seed", options->seed, 0, INT64_MAX, 0, &seed, error));
+    if (options->l2)
+        PTO_TRY(pto_parse_choice("--l2", options->l2, l2_states, &warm, error));
+    if (options->timing_only && options->out.count + options->expect.count)
+        return pto_fail(error, PTO_BAD_INPUT,
+                        "--timing-only computes no values, so it cannot go with --out or --expect");
+    sim->expected = calloc(sim->program->tensors.count + 1, sizeof *sim->expected);
+    sim->outputs = calloc(options->out.count + 1, sizeof *sim->outputs);
+    if (!sim->expected || !sim->outputs)
+        return pto_out_of_memory(error);
+    sim->run = (pto_run_options){.timing_only = options->timing_only,
+                                 .no_golden = options->no_golden,
+                                 .warm_l2 = warm,
+                                 .threads = (int)threads,
+                                 .simd = options->simd,
+                                 .expected = sim->expected,
+                                 .progress = isatty(STDERR_FILENO) ? show_progress : NULL,
+                                 .context = sim};
+    sim->next_progress_seconds = pto_host_seconds() + PROGRESS_DELAY_SECONDS;
+    for (size_t i = 0; i < options->out.count; i++) {
+        tensor_output *output = &sim->outputs[i];
+        PTO_TRY(
+            named_file(sim, "out", options->out.items[i], &output->tensor, &output->path, error));
+        PTO_TRY(pto_output_open(&output->file, output->path, error));
+    }
+    PTO_TRY(pto_memory_create(sim->program, (uint64_t)seed, (int)threads, &sim->memory, error));
+    return load_tensors(sim, error);
+}
+
+static pto_status write_outputs(simulation *sim, pto_error *error)
+{
+    for (size_t i = 0; i < sim->options->out.count; i++) {
+        tensor_output *output = &sim->outputs[i];
+        void *data;
+        PTO_TRY(pto_memory_get(sim->memory, output->tensor, &data, error));
+        PTO_TRY(pto_tensor_save(&output->file, output->path,
+                                &sim->program->tensors.items[output->tensor], data, error));
+    }
+    for (size_t i = 0; i < sim->options->out.count; i++)
+        PTO_TRY(pto_output_commit(&sim->outputs[i].file, error));
+    return PTO_OK;
+}
+
+static pto_status report(const simulation *sim, pto_error *error)
+{
+    pto_text text = {0};
+    if (sim->options->json) {
+        char *json = pto_result_json(sim->program->title, sim->chip, &sim->result);
+        if (!json)
+            return pto_out_of_memory(error);
+        puts(json);
+        free(json);
+    } else {
+        pto_summary(&text, sim->program->title, sim->chip, &sim->result);
+        fputs(pto_text_str(&text), stdout);
+        pto_text_clear(&text);
+    }
+    fflush(stdout);
+    pto_summary_findings(&text, &sim->result);
+    fputs(pto_text_str(&text), stderr);
+    pto_text_free(&text);
+    error->message[0] = '\0';
+    return sim->result.faults.count ? PTO_FAULT : PTO_OK;
+}
+
+pto_status cli_simulate(const cli_options *options, const pto_chip *chip,
+                        const pto_program *program, pto_error *error)
+{
+    simulation sim = {options, chip, program};
+    pto_status status = set_up(&sim, error);
+    if (status == PTO_OK)
+        status = pto_run(program, chip, sim.memory, &sim.run, &sim.result, error);
+    if (sim.progress_shown)
+        fputs("\r\033[K", stderr);
+    if (status == PTO_OK)
+        status = write_outputs(&sim, error);
+    if (status == PTO_OK)
+        status = report(&sim, error);
+    for (size_t i = 0; sim.outputs && i < options->out.count; i++)
+        pto_output_discard(&sim.outputs[i].file);
+    for (size_t i = 0; sim.expected && i < program->tensors.count; i++)
+        free(sim.expected[i].data);
+    free(sim.outputs);
+    free(sim.expected);
+    pto_result_free(&sim.result);
+    pto_memory_destroy(sim.memory);
+    return status;
+}

@@ -1,0 +1,119 @@
+#include "sim/report/json.h"
+
+#include <jansson.h>
+#include <stdlib.h>
+#include <string.h>
+
+json_t *pto_json_text(const char *text)
+{
+    json_t *string = json_string(text);
+    char *ascii = string ? NULL : strdup(text);
+    for (char *c = ascii; c && *c; c++)
+        *c = (char)(*c & 0x80 ? '?' : *c);
+    string = ascii ? json_string(ascii) : string;
+    free(ascii);
+    return string;
+}
+
+/* These two take the item, and give up the container if anything has failed. */
+static json_t *append(json_t *array, json_t *item)
+{
+    if (json_array_append_new(array, item) == 0)
+        return array;
+    json_decref(array);
+    return NULL;
+}
+
+static json_t *set(json_t *object, const char *key, json_t *item)
+{
+    if (json_object_set_new(object, key, item) == 0)
+        return object;
+    json_decref(object);
+    return NULL;
+}
+
+static json_t *findings_json(const pto_findings *findings)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < findings->count; i++) {
+        const pto_finding *finding = &findings->items[i];
+        list = append(list, json_pack("{s:s, s:o, s:I}", "kind", pto_kind_name(finding->kind),
+                                      "message", pto_json_text(finding->message), "count",
+                                      (json_int_t)finding->count));
+    }
+    return list;
+}
+
+static json_t *level_json(uint64_t read_bytes, uint64_t written_bytes)
+{
+    return json_pack("{s:I, s:I}", "read_bytes", (json_int_t)read_bytes, "written_bytes",
+                     (json_int_t)written_bytes);
+}
+
+static json_t *traffic_json(const pto_traffic *traffic)
+{
+    const pto_global_traffic *global = &traffic->global;
+    json_t *l2 = level_json(global->l2_read_bytes, global->l2_written_bytes);
+    l2 = set(l2, "hit_lines", json_integer((json_int_t)global->l2_hit_lines));
+    l2 = set(l2, "miss_lines", json_integer((json_int_t)global->l2_miss_lines));
+    json_t *levels =
+        json_pack("{s:o, s:o}", "HBM",
+                  level_json(global->hbm_read_bytes, global->hbm_written_bytes), "L2", l2);
+    for (pto_buffer buffer = 0; buffer < PTO_BUFFER_COUNT; buffer++)
+        levels = set(levels, pto_buffer_names[buffer],
+                     level_json(traffic->read_bytes[buffer], traffic->written_bytes[buffer]));
+    return levels;
+}
+
+static json_t *core_json(const pto_core_stats *core)
+{
+    json_t *pipes = json_object();
+    for (pto_pipe pipe = 0; pipe < PTO_PIPE_COUNT; pipe++)
+        if (pto_core_pipes(core->kind) & PTO_BIT(pipe))
+            pipes = set(pipes, pto_pipe_names[pipe],
+                        json_pack("{s:I, s:I}", "instructions",
+                                  (json_int_t)core->pipe[pipe].instructions, "busy_cycles",
+                                  (json_int_t)core->pipe[pipe].busy_cycles));
+    return json_pack("{s:s, s:i, s:I, s:I, s:o}", "kind", pto_core_kind_names[core->kind], "index",
+                     (int)core->index, "tasks", (json_int_t)core->tasks, "active_cycles",
+                     (json_int_t)core->active_cycles, "pipes", pipes);
+}
+
+static json_t *label_json(const pto_label_stats *label)
+{
+    return json_pack("{s:o, s:I, s:I, s:I, s:I}", "name", pto_json_text(label->label), "tasks",
+                     (json_int_t)label->tasks, "first_cycle", (json_int_t)label->first_cycle,
+                     "last_cycle", (json_int_t)label->last_cycle, "core_cycles",
+                     (json_int_t)label->core_cycles);
+}
+
+char *pto_result_json(const char *title, const pto_chip *chip, const pto_result *result)
+{
+    json_t *cores = json_array(), *operators = json_array();
+    for (size_t i = 0; i < result->cores.count; i++)
+        if (result->cores.items[i].tasks)
+            cores = append(cores, core_json(&result->cores.items[i]));
+    for (size_t i = 0; i < result->labels.count; i++)
+        operators = append(operators, label_json(&result->labels.items[i]));
+    json_t *root = json_pack("{s:o, s:o, s:f}", "program", pto_json_text(title), "chip",
+                             pto_json_text(chip->name), "clock_mhz", chip->clock_mhz);
+    root = set(root, "cycles", json_integer((json_int_t)result->cycles));
+    root = set(root, "time_us", json_real(result->time_us));
+    root = set(root, "launch_us", json_real(result->launch_us));
+    root = set(root, "instructions", json_integer((json_int_t)result->instructions));
+    root = set(root, "tasks", json_integer((json_int_t)result->tasks));
+    root = set(root, "cube_macs", json_integer((json_int_t)result->cube_macs));
+    root = set(root, "vector_elements", json_integer((json_int_t)result->vector_elements));
+    root = set(root, "golden", json_string(pto_golden_names[result->golden]));
+    root = set(root, "faults", findings_json(&result->faults));
+    root = set(root, "warnings", findings_json(&result->warnings));
+    root = set(root, "host_seconds", json_real(result->host_seconds));
+    root = set(root, "threads", json_integer(result->threads));
+    root = set(root, "simd", result->simd ? json_string(result->simd) : json_null());
+    root = set(root, "traffic", traffic_json(&result->traffic));
+    root = set(root, "operators", operators);
+    root = set(root, "cores", cores);
+    char *text = json_dumps(root, JSON_REAL_PRECISION(12));
+    json_decref(root);
+    return text;
+}

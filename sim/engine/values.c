@@ -106,7 +106,7 @@ static pto_status start_gang(runner *run, const pto_task *first, pto_error *erro
     gang_run *started = calloc(1, sizeof *started + members * sizeof(lane_run *));
     if (!started)
         return pto_out_of_memory(error);
-    *started = (gang){run->gangs, first, members, members};
+    *started = (gang_run){run->gangs, first, members, members};
     run->gangs = started;
     run->gang_count++;
     for (uint32_t member = members; member-- > 0;) {

@@ -22,10 +22,7 @@
 #define PTO_DTYPES_INT32 PTO_BIT(PTO_INT32)
 #define PTO_DTYPES_SIGNED (PTO_BIT(PTO_INT16) | PTO_BIT(PTO_INT32))
 #define FN(name) PTO_FN_##name
-#define STEP(vop, count)     \
-    {                        \
-        PTO_VOP_##vop, count \
-    }
+#define STEP(vop, count) {PTO_VOP_##vop, count}
 #define NO_STEPS STEP(NONE, 0)
 
 const pto_op_info pto_ops[PTO_OP_COUNT] = {
@@ -42,10 +39,7 @@ static const char *const round_names[] = {"none", "rint",  "round", "floor",
 static const char *const atomic_names[] = {"none", "add", "max", "min", NULL};
 static const char *const unit_flag_names[] = {"off", "partial", "final", NULL};
 
-#define FIELD(member, choices)                        \
-    {                                                 \
-#member, offsetof(pto_instr, member), choices \
-    }
+#define FIELD(member, choices) {#member, offsetof(pto_instr, member), choices}
 
 const pto_field_info pto_fields[PTO_FIELD_COUNT] = {
     [PTO_FIELD_PIPE] = FIELD(pipe, pto_pipe_names),

@@ -1,9 +1,7 @@
 #include "models/chip_params.h"
 
-#define PARAM(path, member, kind, low, high, summary)                          \
-    {                                                                          \
-        path, offsetof(pto_chip, member), PTO_VALUE_##kind, low, high, summary \
-    }
+#define PARAM(path, member, kind, low, high, summary) \
+    {path, offsetof(pto_chip, member), PTO_VALUE_##kind, low, high, summary}
 #define SAME(member, kind, low, high, summary) PARAM(#member, member, kind, low, high, summary)
 #define CYCLES(member, summary) SAME(member, WHOLE, 0, 1e6, summary)
 #define BUFFER(name, buffer, summary) \

@@ -10,33 +10,19 @@
 #define ACCUMULATOR_DTYPES (PTO_BIT(PTO_FP32) | PTO_BIT(PTO_INT32))
 
 /* A row-major tile in UB, of the lead operand's dtype. */
-#define VECTOR(name, access, cover)                              \
-    {                                                            \
-        name, PTO_##access, PTO_COVER_##cover, IN(UB), AS(ND), 0 \
-    }
+#define VECTOR(name, access, cover) {name, PTO_##access, PTO_COVER_##cover, IN(UB), AS(ND), 0}
 /* One value for each row of the lead operand. */
-#define COLUMN(name, access)                                                  \
-    {                                                                         \
-        name, PTO_##access, PTO_COVER_LEAD_COLUMN, IN(UB), AS(ND) | AS(DN), 0 \
-    }
+#define COLUMN(name, access) {name, PTO_##access, PTO_COVER_LEAD_COLUMN, IN(UB), AS(ND) | AS(DN), 0}
 /* A row-major tile in UB, with its own dtypes. */
-#define TYPED(name, access, cover, dtypes)                            \
-    {                                                                 \
-        name, PTO_##access, PTO_COVER_##cover, IN(UB), AS(ND), dtypes \
-    }
+#define TYPED(name, access, cover, dtypes) \
+    {name, PTO_##access, PTO_COVER_##cover, IN(UB), AS(ND), dtypes}
 #define WORD_DTYPES (PTO_BIT(PTO_INT32) | PTO_BIT(PTO_UINT32))
 #define ON_VECTOR(least, most, cost) \
     .min_tiles = (least), .max_tiles = (most), .pipe = PTO_PIPE_V, .cost_class = PTO_COST_##cost
-#define SCRATCH                                                                      \
-    {                                                                                \
-        "tmp", PTO_CLOBBER, PTO_COVER_WHOLE, IN(UB), AS(ND) | AS(DN), PTO_DTYPES_ALL \
-    }
+#define SCRATCH {"tmp", PTO_CLOBBER, PTO_COVER_WHOLE, IN(UB), AS(ND) | AS(DN), PTO_DTYPES_ALL}
 /* One 64-bit word per column, whose low half is an FP32 multiplier. */
-#define COLUMN_SCALES                                        \
-    {                                                        \
-        "scales", PTO_READ, PTO_COVER_VALID, IN(FB), AS(ND), \
-            PTO_BIT(PTO_UINT64) | PTO_BIT(PTO_INT64)         \
-    }
+#define COLUMN_SCALES \
+    {"scales", PTO_READ, PTO_COVER_VALID, IN(FB), AS(ND), PTO_BIT(PTO_UINT64) | PTO_BIT(PTO_INT64)}
 #define FIXPIPE_FIELDS (PTO_HAS(RELU) | PTO_HAS(SCALE) | PTO_HAS(UNIT_FLAG))
 
 /* The part of `rect` that lies in the tile's valid region. */

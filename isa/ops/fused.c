@@ -75,10 +75,7 @@ typedef struct {
     } link[3];
 } chain;
 
-#define LINK(fn, source)    \
-    {                       \
-        PTO_FN_##fn, source \
-    }
+#define LINK(fn, source) {PTO_FN_##fn, source}
 #define RELU LINK(RELU, NOTHING)
 
 static const chain chains[PTO_OP_COUNT] = {

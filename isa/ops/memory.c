@@ -117,10 +117,7 @@ static pto_status review_indexed(pto_review *review)
 #define TRANSFER(access, on_pipe) \
     .window_access = PTO_##access, .pipe = PTO_PIPE_##on_pipe, .cost_class = PTO_COST_GLOBAL
 #define INDEXED .min_tiles = 2, .max_tiles = 2, .asks = true, .review = review_indexed
-#define ROW_NUMBERS                                                               \
-    {                                                                             \
-        "index", PTO_READ, PTO_COVER_VALID, IN(UB), AS(ND) | AS(DN), INDEX_DTYPES \
-    }
+#define ROW_NUMBERS {"index", PTO_READ, PTO_COVER_VALID, IN(UB), AS(ND) | AS(DN), INDEX_DTYPES}
 
 const pto_form pto_form_load = {
     TRANSFER(READ, MTE2),

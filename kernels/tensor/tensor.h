@@ -66,16 +66,16 @@ pto_var *pto_parameter_of(pto_recording *r, const char *name, pto_role role, pto
                           pto_value shape);
 pto_var *pto_declare_of(pto_recording *r, pto_dtype dtype, pto_value shape);
 
-#define PTO_VALUE(x) \
-    _Generic((x),                         \
-        pto_value: pto_plain_value,       \
-        pto_keyword: pto_keyword_value,   \
-        pto_var *: pto_tensor_value,      \
-        const pto_sym *: pto_sym_value,   \
-        char *: pto_text_value,           \
-        const char *: pto_text_value,     \
-        float: pto_real_value,            \
-        double: pto_real_value,           \
+#define PTO_VALUE(x)                    \
+    _Generic((x),                       \
+        pto_value: pto_plain_value,     \
+        pto_keyword: pto_keyword_value, \
+        pto_var *: pto_tensor_value,    \
+        const pto_sym *: pto_sym_value, \
+        char *: pto_text_value,         \
+        const char *: pto_text_value,   \
+        float: pto_real_value,          \
+        double: pto_real_value,         \
         default: pto_int_value)(x)
 
 typedef struct {

@@ -39,7 +39,7 @@ file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
      base/*.c isa/*.c models/*.c traces/*.c kernels/*.c sim/*.c)
 list(FILTER library_sources EXCLUDE REGEX "/(isa/simd|sim/cli)/")
 add_library(ptosim STATIC ${library_sources} ${simd_objects})
-target_link_libraries(ptosim PUBLIC PkgConfig::DEPS Threads::Threads ${CMAKE_DL_LIBS} m)
+target_link_libraries(ptosim PUBLIC PkgConfig::DEPS Threads::Threads ${CMAKE_DL_LIBS} csv m)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS sim/cli/*.c)
 add_executable(ptosim_cli ${cli_sources})

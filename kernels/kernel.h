@@ -24,6 +24,7 @@ typedef struct {
     const char *fallback; /* the default, as a user would type it; NULL if the kernel derives one */
     const char *summary;
     const char *const *choices; /* ends with NULL */
+    const char *candidates;     /* what tuning may try, in order, such as "1,2,4"; or NULL */
 } pto_param;
 
 typedef struct {

@@ -101,6 +101,7 @@ static double from_small(pto_dtype dtype, const uint8_t *bytes, int64_t index)
 
 DEFINE_DECODER(pto_golden_floats, float)
 DEFINE_DECODER(pto_golden_doubles, double)
+DEFINE_DECODER(pto_golden_integers, int64_t)
 
 typedef struct {
     pto_dtype dtype;

@@ -11,8 +11,14 @@ void pto_golden_floats(pto_dtype dtype, const void *array, int64_t first, int64_
                        float *values);
 void pto_golden_doubles(pto_dtype dtype, const void *array, int64_t first, int64_t count,
                         double *values);
-/* The same, on several threads, into memory from malloc. NULL when memory runs out. */
+/* For integer dtypes alone. */
+void pto_golden_integers(pto_dtype dtype, const void *array, int64_t first, int64_t count,
+                         int64_t *values);
+/* As floats, on several threads, into memory from malloc. NULL when memory runs out. */
 float *pto_golden_decoded(pto_dtype dtype, const void *array, int64_t count, int threads);
+
+/* Rounds each value to one that `dtype` holds, as a conversion without saturation does. */
+void pto_golden_round(pto_dtype dtype, pto_round round, double *values, int64_t count);
 
 /* The gap between 1 and the next value of FP32, FP16 or BF16; 0 for other dtypes. */
 double pto_golden_epsilon(pto_dtype dtype);

@@ -1,0 +1,160 @@
+/* Operators whose every result comes from one element of each operand, in FP64 or 64-bit integers.
+ * Operands have the result's rank, and their axes of extent 1 broadcast. */
+#include "base/parallel.h"
+#include "kernels/golden/family.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { EXACT = -1, STRIP = 1024 };
+
+static double real_remainder(double a, double b)
+{
+    double rest = fmod(a, b);
+    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+static double gelu_by_tanh(double a)
+{
+    return a * (1 + tanh(sqrt(M_2_PI) * (a + 0.044715 * a * a * a))) / 2;
+}
+
+static int64_t integer_remainder(int64_t a, int64_t b)
+{
+    return (a % b + b) % b;
+}
+
+static uint64_t integer_power(int64_t base, int64_t exponent)
+{
+    if (exponent < 0 && llabs(base) != 1)
+        return 0;
+    uint64_t power = 1, square = (uint64_t)base;
+    for (exponent = llabs(exponent); exponent; exponent /= 2, square *= square)
+        power *= exponent % 2 ? square : 1;
+    return power;
+}
+
+static int64_t common_divisor(int64_t a, int64_t b)
+{
+    return b ? common_divisor(b, a % b) : llabs(a);
+}
+
+typedef union {
+    double real[STRIP];
+    int64_t integer[STRIP];
+} strip;
+
+/* Leaves its results in the first operand's strip. */
+typedef void strip_fn(strip *x, int64_t count, const pto_golden_call *call);
+
+#define UNUSED __attribute__((unused))
+#define REAL(name, value, ...)                                                        \
+    static void real_of_##name(strip *x, int64_t count, const pto_golden_call *call)  \
+    {                                                                                 \
+        UNUSED double s = call->real[0], t = call->real[1], n = (double)call->integer; \
+        for (int64_t i = 0; i < count; i++) {                                         \
+            UNUSED double a = x[0].real[i], b = x[1].real[i], c = x[2].real[i];       \
+            x[0].real[i] = (value);                                                   \
+        }                                                                             \
+    }
+#define INTEGER(name, value)                                                                   \
+    static void integer_of_##name(strip *x, int64_t count, UNUSED const pto_golden_call *call) \
+    {                                                                                          \
+        for (int64_t i = 0; i < count; i++) {                                                  \
+            UNUSED int64_t a = x[0].integer[i], b = x[1].integer[i];                           \
+            x[0].integer[i] = (int64_t)(value);                                                \
+        }                                                                                      \
+    }
+#include "kernels/golden/elementwise.def"
+#undef REAL
+#undef INTEGER
+
+typedef struct {
+    const char *name;
+    strip_fn *apply;
+    bool integer;
+    double ulps, atol;
+} function;
+
+static const function functions[] = {
+#define REAL(name, value, ulps, atol) {#name, real_of_##name, false, ulps, atol},
+#define INTEGER(name, value) {#name, integer_of_##name, true, EXACT, 0},
+#include "kernels/golden/elementwise.def"
+};
+
+typedef struct {
+    const pto_golden_request *request;
+    const function *function;
+    pto_round round;
+    int64_t run; /* elements over which each operand either advances or stands still */
+} job;
+
+static void load(const job *j, const pto_golden_array *in, int64_t first, int64_t count, strip *to)
+{
+    const pto_golden_array *y = &j->request->call->out[0];
+    int64_t at[PTO_MAX_RANK] = {0};
+    pto_golden_locate(y, first, at);
+    bool repeats = in->shape[y->rank - 1] < y->shape[y->rank - 1];
+    int64_t number = pto_golden_number(in, at), distinct = repeats ? 1 : count;
+    if (j->function->integer)
+        pto_golden_integers(in->dtype, in->data, number, distinct, to->integer);
+    else
+        pto_golden_doubles(in->dtype, in->data, number, distinct, to->real);
+    for (int64_t i = distinct; i < count; i++)
+        to->integer[i] = to->integer[0];
+}
+
+static void apply_range(void *context, int64_t begin, int64_t end)
+{
+    const job *j = context;
+    const pto_golden_call *call = j->request->call;
+    pto_dtype dtype = call->out[0].dtype;
+    strip x[PTO_GOLDEN_INPUTS] = {0};
+    for (int64_t first = begin, count; first < end; first += count) {
+        count = PTO_MIN(PTO_MIN(STRIP, end - first), j->run - first % j->run);
+        for (int i = 0; i < PTO_GOLDEN_INPUTS && call->in[i].rank; i++)
+            load(j, &call->in[i], first, count, &x[i]);
+        j->function->apply(x, count, call);
+        if (j->function->integer) {
+            for (int64_t i = 0; i < count; i++)
+                pto_golden_put_integer(j->request->out, dtype, first + i, x[0].integer[i]);
+            continue;
+        }
+        if (j->function->ulps == EXACT || !pto_dtype_is_float(dtype))
+            pto_golden_round(dtype, j->round, x[0].real, count);
+        pto_golden_put(j->request->out, dtype, first, 1, count, x[0].real);
+    }
+}
+
+static pto_status apply(const pto_golden_request *request, const function *f)
+{
+    const pto_golden_call *call = request->call;
+    const pto_golden_array *y = &call->out[0];
+    job j = {request, f, PTO_ROUND_RINT, pto_golden_count(y)};
+    if (f->apply == real_of_cast)
+        j.round = (pto_round)call->integer;
+    for (int i = 0; i < PTO_GOLDEN_INPUTS && call->in[i].rank; i++)
+        if (pto_golden_count(&call->in[i]) != pto_golden_count(y))
+            j.run = y->shape[y->rank - 1];
+    PTO_TRY(pto_golden_result(y, f->ulps == EXACT, request->out, request->error));
+    if (f->ulps != EXACT && pto_dtype_is_float(y->dtype)) {
+        request->out->rtol += f->ulps * pto_golden_epsilon(PTO_FP32);
+        request->out->atol += f->atol;
+    }
+    pto_parallel_for(request->threads, pto_golden_count(y), 64 * STRIP, apply_range, &j);
+    return PTO_OK;
+}
+
+bool pto_golden_elementwise(const pto_golden_request *request, pto_status *status)
+{
+    bool integers = !pto_dtype_is_float(request->call->in[0].dtype) &&
+                    !pto_dtype_is_float(request->call->out[0].dtype);
+    const function *found = NULL;
+    for (const function *f = functions; f < functions + PTO_COUNT_OF(functions); f++)
+        if (!strcmp(f->name, request->name) && (integers || !f->integer))
+            found = f;
+    if (found)
+        *status = apply(request, found);
+    return found;
+}

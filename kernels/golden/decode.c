@@ -84,7 +84,7 @@ static double from_small(pto_dtype dtype, const uint8_t *bytes, int64_t index)
             DECODE(PTO_FP64, double, x);                                                          \
             DECODE(PTO_FP16, uint16_t, from_half(x));                                             \
             DECODE(PTO_BF16, uint16_t, from_bits((uint32_t)x << 16));                             \
-            DECODE(PTO_INT8, int8_t, x);                                                          \
+            DECODE(PTO_INT8, uint8_t, (x ^ 128) - 128);                                           \
             DECODE(PTO_UINT8, uint8_t, x);                                                        \
             DECODE(PTO_INT16, int16_t, x);                                                        \
             DECODE(PTO_UINT16, uint16_t, x);                                                      \

@@ -49,14 +49,14 @@ typedef union {
 typedef void strip_fn(strip *x, int64_t count, const pto_golden_call *call);
 
 #define UNUSED __attribute__((unused))
-#define REAL(name, value, ...)                                                        \
-    static void real_of_##name(strip *x, int64_t count, const pto_golden_call *call)  \
-    {                                                                                 \
+#define REAL(name, value, ...)                                                         \
+    static void real_of_##name(strip *x, int64_t count, const pto_golden_call *call)   \
+    {                                                                                  \
         UNUSED double s = call->real[0], t = call->real[1], n = (double)call->integer; \
-        for (int64_t i = 0; i < count; i++) {                                         \
-            UNUSED double a = x[0].real[i], b = x[1].real[i], c = x[2].real[i];       \
-            x[0].real[i] = (value);                                                   \
-        }                                                                             \
+        for (int64_t i = 0; i < count; i++) {                                          \
+            UNUSED double a = x[0].real[i], b = x[1].real[i], c = x[2].real[i];        \
+            x[0].real[i] = (value);                                                    \
+        }                                                                              \
     }
 #define INTEGER(name, value)                                                                   \
     static void integer_of_##name(strip *x, int64_t count, UNUSED const pto_golden_call *call) \

@@ -70,9 +70,9 @@ static double cumprod(const line *l)
     bool wraps = !pto_dtype_is_float(l->call->in[0].dtype);
     double product = 1;
     for (int64_t i = 0; i < l->n; i++)
-        l->y[i] = product =
-            wraps ? (int32_t)((uint32_t)(int64_t)product * (uint32_t)(int64_t)l->x[i])
-                  : product * l->x[i];
+        l->y[i] = product = wraps
+                                ? (int32_t)((uint32_t)(int64_t)product * (uint32_t)(int64_t)l->x[i])
+                                : product * l->x[i];
     return 0;
 }
 
@@ -144,8 +144,8 @@ static double layer_norm(const line *l)
     double scale = 1 / sqrt(squares_about(l, mean) / (double)l->n + l->call->real[0]);
     for (int64_t i = 0; i < l->n; i++)
         l->y[i] = (l->x[i] - mean) * scale * l->u[i] + l->v[i];
-    return 4 * (largest_size(l->x, l->n) * scale * largest_size(l->u, l->n) +
-                largest_size(l->v, l->n));
+    return 4 *
+           (largest_size(l->x, l->n) * scale * largest_size(l->u, l->n) + largest_size(l->v, l->n));
 }
 
 static double swiglu(const line *l)
@@ -200,7 +200,8 @@ static double argsort(const line *l)
     return 0;
 }
 
-/* The relative tolerance is one unit in the last place of the dtype, plus ulps + sqrt(n) of FP32. */
+/* The relative tolerance is one unit in the last place of the dtype, plus ulps + sqrt(n) of FP32.
+ */
 enum { EXACT = -1 };
 
 typedef struct {
@@ -212,10 +213,22 @@ typedef struct {
 
 #define ROW(name, ...) {#name, name, __VA_ARGS__}
 static const function functions[] = {
-    ROW(sum, 0),        ROW(prod, 8),          ROW(cumsum, 0),     ROW(cumprod, 8),
-    ROW(amax, EXACT),   ROW(amin, EXACT),      ROW(argmax, EXACT), ROW(argmin, EXACT),
-    ROW(topk, EXACT),   ROW(argsort, EXACT),   ROW(var, 8),        ROW(softmax, 16),
-    ROW(rms_norm, 8),   ROW(layer_norm, 8),    ROW(swiglu, 8),     ROW(rope, 2),
+    ROW(sum, 0),
+    ROW(prod, 8),
+    ROW(cumsum, 0),
+    ROW(cumprod, 8),
+    ROW(amax, EXACT),
+    ROW(amin, EXACT),
+    ROW(argmax, EXACT),
+    ROW(argmin, EXACT),
+    ROW(topk, EXACT),
+    ROW(argsort, EXACT),
+    ROW(var, 8),
+    ROW(softmax, 16),
+    ROW(rms_norm, 8),
+    ROW(layer_norm, 8),
+    ROW(swiglu, 8),
+    ROW(rope, 2),
     ROW(dynamic_quant, 2, 1),
 };
 
@@ -265,7 +278,7 @@ static void apply_lines(void *context, int64_t begin, int64_t end)
         j->out_of_memory = true;
         return;
     }
-    line l = {j->request->call, n, room, room + n, room + 2 * n, room + 3 * n, room + 4 * n,
+    line l = {j->request->call,       n, room, room + n, room + 2 * n, room + 3 * n, room + 4 * n,
               (entry *)(room + 5 * n)};
     for (int64_t number = begin; number < end; number++) {
         read_line(j, number, &l);

@@ -20,9 +20,9 @@ static int64_t index_at(const pto_golden_call *c, int64_t number)
     return index;
 }
 
-#define PICK(name)                                                                       \
-    static const pto_golden_array *name(const pto_golden_call *c,                        \
-                                        __attribute__((unused)) int64_t *at,             \
+#define PICK(name)                                                           \
+    static const pto_golden_array *name(const pto_golden_call *c,            \
+                                        __attribute__((unused)) int64_t *at, \
                                         __attribute__((unused)) double *value)
 
 PICK(same)
@@ -151,7 +151,8 @@ typedef struct {
 static void put_real(const pto_golden_request *request, int64_t number, double value)
 {
     pto_dtype dtype = request->call->out->dtype;
-    pto_golden_round(dtype, pto_dtype_is_float(dtype) ? PTO_ROUND_RINT : PTO_ROUND_TRUNC, &value, 1);
+    pto_golden_round(dtype, pto_dtype_is_float(dtype) ? PTO_ROUND_RINT : PTO_ROUND_TRUNC, &value,
+                     1);
     pto_golden_put(request->out, dtype, number, 1, 1, &value);
 }
 

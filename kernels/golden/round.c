@@ -11,14 +11,10 @@ typedef struct {
 } format;
 
 static const format formats[PTO_DTYPE_COUNT] = {
-    [PTO_FP32] = {23, -126, FLT_MAX, INFINITY},
-    [PTO_FP16] = {10, -14, 65504, INFINITY},
-    [PTO_BF16] = {7, -126, 0x1.fep127, INFINITY},
-    [PTO_FP8_E4M3] = {3, -6, 448, NAN},
-    [PTO_FP8_E5M2] = {2, -14, 57344, INFINITY},
-    [PTO_FP8_E8M0] = {0, -127, 0x1p127, NAN},
-    [PTO_HF8] = {3, -22, 32768, INFINITY},
-    [PTO_FP4_E2M1] = {1, 0, 6, 6},
+    [PTO_FP32] = {23, -126, FLT_MAX, INFINITY},   [PTO_FP16] = {10, -14, 65504, INFINITY},
+    [PTO_BF16] = {7, -126, 0x1.fep127, INFINITY}, [PTO_FP8_E4M3] = {3, -6, 448, NAN},
+    [PTO_FP8_E5M2] = {2, -14, 57344, INFINITY},   [PTO_FP8_E8M0] = {0, -127, 0x1p127, NAN},
+    [PTO_HF8] = {3, -22, 32768, INFINITY},        [PTO_FP4_E2M1] = {1, 0, 6, 6},
     [PTO_FP4_E1M2] = {2, 0, 1.75, 1.75},
 };
 

@@ -180,9 +180,9 @@ static void weigh_chunk(core *c, const step *s, int32_t row, int32_t rows)
         mask_scores(c, s, x, row);
     PTO_EMIT(e, PTO_TROWMAX, PTO_TILES(max, x, scratch));
     if (!s->first)
-        PTO_EMIT(e, PTO_TMAX,
-                 PTO_TILES(max_row, max_row,
-                           pto_subtile(c->ub.max[earlier_slot(s)], 0, row, 1, rows)));
+        PTO_EMIT(
+            e, PTO_TMAX,
+            PTO_TILES(max_row, max_row, pto_subtile(c->ub.max[earlier_slot(s)], 0, row, 1, rows)));
     PTO_EMIT(e, PTO_TROWEXPANDEXPDIF, PTO_TILES(x, x, max));
     store_narrowed(c, x, weights(c, s, row, rows));
     PTO_EMIT(e, PTO_TROWSUM, PTO_TILES(sum, x, scratch));

@@ -43,8 +43,8 @@ typedef struct {
     /* Arrays are batch x heads x length x head_dim, but with this q and o have length first. */
     bool length_first;
     pto_flash_array q, k, v, o, workspace; /* needed only to emit */
-    uint32_t cores;          /* cube cores */
-    int64_t tile_q, tile_kv; /* 0 for a default */
+    uint32_t cores;                        /* cube cores */
+    int64_t tile_q, tile_kv;               /* 0 for a default */
 
     /* Set by pto_flash_plan. */
     int64_t block_heads, block_len; /* of a block of rows; several heads only if they are whole */

@@ -1,6 +1,6 @@
 /* The attention kernel: o = softmax(q . k^T / sqrt(head_dim)) . v */
-#include "kernels/golden/attention.h"
 #include "kernels/kernel.h"
+#include "kernels/golden/attention.h"
 #include "kernels/library/attention/flash.h"
 
 #include <stdlib.h>

@@ -17,8 +17,8 @@ void pto_flash_emit_merge(const pto_flash *flash, int64_t first_row, int64_t end
         pto_window log_sums = pto_flash_scratch_at(flash, PTO_FLASH_LOG_SUMS, 0, row, splits, 1);
         pto_window from = pto_flash_scratch_at(flash, PTO_FLASH_PARTS, row, 0, splits, dim);
         from.stride[0] *= pto_flash_all_rows(flash);
-        pto_window to = pto_flash_query_rows(flash, flash->o, head / flash->heads, head % flash->heads,
-                                       row % flash->q_len, 1);
+        pto_window to = pto_flash_query_rows(flash, flash->o, head / flash->heads,
+                                             head % flash->heads, row % flash->q_len, 1);
         PTO_EMIT(emitter, PTO_TLOAD, PTO_TILES(weights), .window = &log_sums);
         PTO_EMIT(emitter, PTO_TLOAD, PTO_TILES(parts), .window = &from);
         PTO_EMIT(emitter, PTO_TCOLMAX, PTO_TILES(one, weights));

@@ -1,0 +1,138 @@
+/* Kernels that work along an axis: reductions, scans, sorts and normalisations. */
+#include "kernels/library/layers.h"
+
+static void along_dim(pto_draft *d)
+{
+    pto_var *x = pto_draft_x(d);
+    pto_draft_output(d, "y", PTO_DO(d->r, d->name, x, pto_draft_dim(d, x->rank)));
+}
+
+static void reduce(pto_draft *d)
+{
+    pto_var *x = pto_draft_x(d);
+    int dim = pto_draft_dim(d, x->rank);
+    pto_draft_output(d, "y", PTO_DO(d->r, d->name, x, dim, pto_draft_int(d, "keepdim")));
+}
+
+static void var(pto_draft *d)
+{
+    pto_var *x = pto_draft_x(d);
+    pto_shape dims = pto_draft_shape(d, "dim", (pto_shape){0});
+    for (int i = 0; i < dims.rank; i++)
+        d->call.axes |= PTO_BIT(pto_axis(d->r, dims.dims[i], x->rank));
+    d->call.real[0] = pto_draft_real(d, "correction");
+    pto_draft_output(d, "y",
+                     PTO_DO(d->r, "var", x, pto_shape_value(d->r, dims), d->call.real[0],
+                            pto_draft_int(d, "keepdim")));
+}
+
+static void topk(pto_draft *d)
+{
+    pto_var *x = pto_draft_x(d);
+    int dim = pto_draft_dim(d, x->rank);
+    d->call.integer = pto_draft_int(d, "largest");
+    pto_value both = PTO_APPLY(d->r, "topk", x, pto_draft_int(d, "k"), dim, d->call.integer);
+    pto_draft_output(d, "y", pto_result_tensor(d->r, both, 0));
+    pto_draft_output(d, "index", pto_result_tensor(d->r, both, 1));
+}
+
+static void argsort(pto_draft *d)
+{
+    pto_var *x = pto_draft_x(d);
+    int dim = pto_draft_dim(d, x->rank);
+    d->call.integer = pto_draft_int(d, "descending");
+    pto_draft_output(d, "y", PTO_DO(d->r, "argsort", x, dim, d->call.integer));
+}
+
+static void swiglu(pto_draft *d)
+{
+    pto_var *x = pto_draft_x(d);
+    pto_draft_output(d, "y", pto_layer_swiglu(d->r, x, pto_draft_dim(d, x->rank)));
+}
+
+/* For the kernels that work only along the last axis. Returns its extent. */
+static int64_t row_length(pto_draft *d, pto_var *x)
+{
+    pto_shape shape = pto_shape_of(d->r, x);
+    if (pto_draft_dim(d, shape.rank) != shape.rank - 1)
+        pto_refuse(d->r, "dim must be the last axis, -1 or %d", shape.rank - 1);
+    return shape.dims[shape.rank - 1];
+}
+
+static pto_var *per_position(pto_draft *d, const char *name, pto_var *x, pto_range range)
+{
+    return pto_draft_input(d, name, PTO_INPUT, d->dtype, (pto_shape){1, {row_length(d, x)}}, range);
+}
+
+static void rms_norm(pto_draft *d)
+{
+    pto_var *x = pto_draft_x(d), *weight = per_position(d, "weight", x, (pto_range){0.5, 1.5});
+    d->call.real[0] = pto_draft_real(d, "eps");
+    pto_draft_output(d, "y", PTO_DO(d->r, "rms_norm", x, weight, d->call.real[0]));
+}
+
+static void layer_norm(pto_draft *d)
+{
+    pto_var *x = pto_draft_x(d), *weight = per_position(d, "weight", x, (pto_range){0.5, 1.5});
+    pto_var *bias = per_position(d, "bias", x, (pto_range){-1, 1});
+    d->call.real[0] = pto_draft_real(d, "eps");
+    pto_draft_output(d, "y", pto_layer_norm(d->r, x, weight, bias, d->call.real[0]));
+}
+
+static void rope(pto_draft *d)
+{
+    pto_var *x = pto_draft_x(d);
+    pto_shape shape = pto_shape_of(d->r, x), table = {PTO_MIN(shape.rank, 2)};
+    for (int axis = 0; axis < table.rank; axis++)
+        table.dims[axis] = shape.dims[shape.rank - table.rank + axis];
+    pto_var *cosines = pto_draft_input(d, "cos", PTO_INPUT, d->dtype, table, (pto_range){-1, 1});
+    pto_var *sines = pto_draft_input(d, "sin", PTO_INPUT, d->dtype, table, (pto_range){-1, 1});
+    d->call.axes = PTO_BIT(shape.rank - 1);
+    pto_layer_rope(d->r, x, cosines, sines, pto_draft_blank_output(d, "y", d->dtype, shape),
+                   (pto_shape){shape.rank});
+}
+
+static void dynamic_quant(pto_draft *d)
+{
+    pto_var *x = pto_draft_x(d), *scale;
+    row_length(d, x);
+    pto_draft_output(d, "y", pto_layer_dynamic_quant(d->r, x, &scale));
+    pto_draft_output(d, "scale", scale);
+}
+
+enum {
+    REAL = PTO_DTYPES_REAL,
+    SIGNED = REAL | PTO_BIT(PTO_INT16) | PTO_BIT(PTO_INT32),
+};
+
+/* clang-format off */
+#define ALONG(dtype, ...) PTO_VECTOR_PARAMS(dtype, "1024x1024", PTO_DIM_PARAM("-1") __VA_OPT__(,) __VA_ARGS__)
+#define KEEPDIM {"keepdim", PTO_PARAM_BOOL, "0", "keep a reduced axis, with extent 1"}
+#define EPS {"eps", PTO_PARAM_REAL, "1e-6", "added to the mean square"}
+#define ROW PTO_DRAFT_KERNEL
+#define NEAR_ONE {{0.97, 1.03}}
+
+const pto_kernel pto_rows_kernels[] = {
+    ROW(sum,        ALONG("fp16", KEEPDIM), "the sum along an axis", reduce, SIGNED),
+    ROW(prod,       ALONG("fp32", KEEPDIM), "the product along an axis", reduce, PTO_DTYPES_ARITHMETIC & ~PTO_BIT(PTO_FP16), NEAR_ONE),
+    ROW(amax,       ALONG("fp16", KEEPDIM), "the maximum along an axis", reduce, SIGNED),
+    ROW(amin,       ALONG("fp16", KEEPDIM), "the minimum along an axis", reduce, SIGNED),
+    ROW(argmax,     ALONG("fp16", KEEPDIM), "the position of the first maximum", reduce, REAL),
+    ROW(argmin,     ALONG("fp16", KEEPDIM), "the position of the first minimum", reduce, REAL),
+    ROW(var,        PTO_VECTOR_PARAMS("fp16", "1024x1024", {"dim", PTO_PARAM_INTS, "-1", "the axes, such as 0:2"},
+                        {"correction", PTO_PARAM_REAL, "1", "taken from the count before dividing"}, KEEPDIM),
+                    "the variance over some axes", var, REAL, {{-2, 6}}),
+    ROW(cumsum,     ALONG("fp32"), "running sums along an axis", along_dim, SIGNED),
+    ROW(cumprod,    ALONG("fp32"), "running products along an axis", along_dim, REAL, NEAR_ONE),
+    ROW(topk,       ALONG("fp32", {"k", PTO_PARAM_COUNT, "8", "how many"}, {"largest", PTO_PARAM_BOOL, "1", "0 takes the smallest"}),
+                    "the k largest of each row, in order, and their positions", topk, PTO_BIT(PTO_FP32)),
+    ROW(argsort,    ALONG("fp32", {"descending", PTO_PARAM_BOOL, "0", "largest first"}),
+                    "the positions that sort an axis; stable", argsort, PTO_DTYPES_FLOAT),
+    ROW(softmax,    ALONG("fp16"), "exp(x), scaled to sum to 1 along an axis", along_dim, REAL),
+    ROW(swiglu,     ALONG("fp16"), "silu(first half) * second half", swiglu, REAL),
+    ROW(rms_norm,   ALONG("fp16", EPS), "rows divided by their root mean square, times weight", rms_norm, REAL),
+    ROW(layer_norm, ALONG("fp16", EPS), "rows brought to mean 0 and variance 1, times weight, plus bias", layer_norm, REAL, {{-2, 6}}),
+    ROW(rope,       PTO_VECTOR_PARAMS("fp16", "8x1024x128"), "rotary position embedding of ... x length x head_dim", rope, REAL),
+    ROW(dynamic_quant, ALONG("fp16"), "rows as INT8, each with its scale, max |x| / 127", dynamic_quant, REAL),
+    {NULL}};
+/* clang-format on */

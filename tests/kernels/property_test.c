@@ -1,0 +1,299 @@
+/* Every kernel in the library, with random sizes, dtypes, tilings and chips, against its golden
+ * reference. PTOSIM_SEED and PTOSIM_ROUNDS in the environment explore further. */
+#include "kernels/kernel.h"
+#include "tests/support/harness.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+typedef struct {
+    uint64_t random;
+    const pto_kernel *kernel;
+    char command[512];
+    int rank, dim;
+    int64_t shape[PTO_MAX_RANK];
+} trial;
+
+static int64_t between(trial *t, int64_t low, int64_t high)
+{
+    return test_random(&t->random, low, high);
+}
+
+static bool coin(trial *t)
+{
+    return between(t, 0, 1);
+}
+
+/* Small values are as likely as large ones. */
+static int64_t size_up_to(trial *t, int64_t most)
+{
+    int64_t cap = most >> between(t, 0, 63 - __builtin_clzll((uint64_t)most));
+    return between(t, (cap + 1) / 2, cap);
+}
+
+static bool named(const trial *t, const char *names)
+{
+    char word[PTO_NAME_BYTES];
+    snprintf(word, sizeof word, " %s ", t->kernel->name);
+    return strstr(names, word);
+}
+
+static const pto_param *param_of(const trial *t, const char *name)
+{
+    for (const pto_param *param = t->kernel->params; param->name; param++)
+        if (!strcmp(param->name, name))
+            return param;
+    return NULL;
+}
+
+/* These pass over a parameter that the kernel lacks. */
+static void set_text(trial *t, const char *name, const char *value)
+{
+    size_t used = strlen(t->command);
+    if (param_of(t, name))
+        snprintf(t->command + used, sizeof t->command - used, " %s=%s", name, value);
+}
+
+static void set_list(trial *t, const char *name, const int64_t *values, int count)
+{
+    char text[128];
+    for (int i = 0, used = 0; i < count; i++)
+        used +=
+            snprintf(text + used, sizeof text - used, "%s%lld", i ? ":" : "", (long long)values[i]);
+    set_text(t, name, text);
+}
+
+static int64_t set(trial *t, const char *name, int64_t value)
+{
+    set_list(t, name, &value, 1);
+    return value;
+}
+
+static void maybe_set(trial *t, const char *name, int64_t value)
+{
+    if (coin(t))
+        set(t, name, value);
+}
+
+/* The kernel's default, or any dtype that it does not refuse as such. */
+static void choose_dtype(trial *t, const pto_chip *chip)
+{
+    for (int tries = 0; tries < 40; tries++) {
+        const char *name = pto_dtype_name(between(t, 0, coin(t) ? PTO_BF16 : PTO_DTYPE_COUNT - 1));
+        char pair[32];
+        snprintf(pair, sizeof pair, "dtype=%s", name);
+        pto_program *program;
+        pto_error error;
+        pto_status status =
+            pto_kernel_build(t->kernel->name, &(const char *){pair}, 1, chip, &program, &error);
+        pto_program_destroy(program);
+        if (status == PTO_OK) {
+            set_text(t, "dtype", name);
+            return;
+        }
+        CHECK_THAT(strstr(error.message, "is not supported; the choices"), "%s", error.message);
+    }
+}
+
+static void choose_shape(trial *t)
+{
+    int least = named(t, " triu tril quantize dequantize prelu ") ? 2 : 1;
+    t->rank =
+        named(t, " scatter_update stream ") ? 2 : (int)between(t, least, 5 - named(t, " one_hot "));
+    int64_t room = named(t, " one_hot expand index_add index_put index_select ") ? 4000 : 100000;
+    int start = (int)between(t, 0, t->rank - 1);
+    for (int i = 0; i < t->rank; i++)
+        room /= t->shape[(start + i) % t->rank] = size_up_to(t, room);
+    bool last_only = named(t, " rms_norm layer_norm rope dynamic_quant topk ");
+    t->dim = last_only ? t->rank - 1 : (int)between(t, 0, t->rank - 1);
+    if (named(t, " swiglu rope "))
+        t->shape[t->dim] += t->shape[t->dim] % 2;
+    if (named(t, " prod cumprod ")) /* so that the product stays in range */
+        t->shape[t->dim] = PTO_MIN(t->shape[t->dim], 3000);
+    if (named(t, " expand "))
+        t->shape[t->dim] = 1;
+    set_list(t, "shape", t->shape, t->rank);
+}
+
+static void choose_vector_args(trial *t)
+{
+    choose_shape(t);
+    int64_t other[PTO_MAX_RANK], part[PTO_MAX_RANK], offset[PTO_MAX_RANK], tile[PTO_MAX_RANK];
+    int64_t order[PTO_MAX_RANK] = {0};
+    for (int axis = 0; axis < t->rank; axis++) {
+        bool joined = named(t, " concat ");
+        other[axis] = joined && axis == t->dim ? size_up_to(t, 2 * t->shape[axis])
+                      : joined || coin(t)      ? t->shape[axis]
+                                               : 1;
+        part[axis] = between(t, 1, t->shape[axis]);
+        offset[axis] = between(t, 0, t->shape[axis] - part[axis]);
+        tile[axis] =
+            axis == t->rank - 1 ? 32 * size_up_to(t, 8) : size_up_to(t, 8 >> (t->rank / 3));
+        int swap = (int)between(t, 0, axis);
+        order[axis] = order[swap];
+        order[swap] = axis;
+    }
+    if (named(t, " var "))
+        set_list(t, "dim", order, (int)between(t, 1, t->rank));
+    else
+        set(t, "dim", t->dim - (coin(t) ? t->rank : 0));
+    if (coin(t))
+        set_list(t, "other_shape", other, t->rank);
+    if (named(t, " slice "))
+        set_list(t, "out_shape", part, t->rank);
+    set_list(t, "index_shape", part, t->rank);
+    set_list(t, "offset", offset, t->rank);
+    set_list(t, "dims", order, t->rank);
+    set(t, "dim0", order[0]);
+    set(t, "dim1", t->dim);
+    set(t, "k", size_up_to(t, t->shape[t->dim]));
+    set(t, "count", size_up_to(t, 50));
+    set(t, "diagonal", between(t, -1, 1) * size_up_to(t, 300));
+    set(t, "correction", between(t, 0, 1));
+    set(t, "num_classes", size_up_to(t, 100));
+    set(t, "value", between(t, 0, 1));
+    set(t, "min", between(t, -2, 1));
+    set(t, "right", between(t, 0, t->shape[t->rank - 1] + 8));
+    set(t, "bottom", t->rank > 1 ? between(t, 0, 3) : 0);
+    set_text(t, "index_dtype", coin(t) ? "int32" : "int64");
+    pto_dtype out = between(t, 0, coin(t) ? PTO_BF16 : PTO_FP4_E1M2);
+    set_text(t, "out_dtype", pto_dtype_name(out));
+    maybe_set(t, "buffers", between(t, 1, 3));
+    if (coin(t))
+        set_list(t, "tile", tile, t->rank);
+    else
+        maybe_set(t, "tile", 64 * size_up_to(t, 32));
+}
+
+static void choose_attention_args(trial *t)
+{
+    bool layer = named(t, " transformer_layer ");
+    int64_t kv_heads = set(t, "kv_heads", size_up_to(t, 3));
+    set(t, "heads", kv_heads * size_up_to(t, 6));
+    set(t, "batch", size_up_to(t, 3));
+    int64_t q_len = set(t, "q_len", size_up_to(t, layer ? 150 : 300));
+    set(t, "kv_len", q_len + size_up_to(t, 1500) - 1);
+    set(t, "head_dim", (1 + layer) * (coin(t) ? 32 : size_up_to(t, 150)));
+    set(t, "hidden", 8 + size_up_to(t, 300));
+    set(t, "ffn", size_up_to(t, 300));
+    maybe_set(t, "tile_q", size_up_to(t, 100));
+    maybe_set(t, "tile_kv", 8 + size_up_to(t, 200));
+}
+
+static void choose_conv_args(trial *t)
+{
+    int64_t kernel[2], stride[2], padding[2], dilation[2];
+    int64_t shape[] = {size_up_to(t, 3), 0, 0, size_up_to(t, 100)};
+    for (int axis = 0; axis < 2; axis++) {
+        kernel[axis] = size_up_to(t, 5);
+        stride[axis] = size_up_to(t, 3);
+        dilation[axis] = size_up_to(t, 2);
+        padding[axis] = between(t, 0, kernel[axis] - 1);
+        shape[1 + axis] = (kernel[axis] - 1) * dilation[axis] + size_up_to(t, 60);
+    }
+    set_list(t, "shape", shape, 4);
+    set_list(t, "kernel", kernel, 2);
+    set_list(t, "stride", stride, 2);
+    set_list(t, "padding", padding, 2);
+    set_list(t, "dilation", dilation, 2);
+    set(t, "out_channels", size_up_to(t, 300));
+}
+
+static void choose_args(trial *t)
+{
+    if (named(t, " attention transformer_layer ")) {
+        choose_attention_args(t);
+    } else if (named(t, " conv2d ")) {
+        choose_conv_args(t);
+    } else if (named(t, " matmul batch_matmul ")) {
+        set(t, "batch", size_up_to(t, 4));
+        set(t, "m", size_up_to(t, 400));
+        set(t, "n", size_up_to(t, 400));
+        set(t, "k", size_up_to(t, 1200));
+        maybe_set(t, "tile_m", 16 * size_up_to(t, 4));
+        maybe_set(t, "tile_n", 16 * size_up_to(t, 4));
+        maybe_set(t, "tile_k", 32 * size_up_to(t, 2));
+    } else if (named(t, " arange ")) {
+        int64_t start = set(t, "start", between(t, -500, 500));
+        int64_t step = set(t, "step", (coin(t) ? 1 : -1) * size_up_to(t, 3));
+        set(t, "end", start + step * size_up_to(t, 10000) + (step > 0 ? 1 : -1));
+    } else if (named(t, " stream gather_rows ")) {
+        set_list(t, "shape", (int64_t[]){size_up_to(t, 500), size_up_to(t, 2000)}, 2);
+        set(t, "count", size_up_to(t, 300));
+        set_list(t, "tile", (int64_t[]){size_up_to(t, 32), 32 * size_up_to(t, 8)}, 2);
+    } else {
+        choose_vector_args(t);
+    }
+    maybe_set(t, "cores", between(t, 1, 2));
+    for (const pto_param *param = t->kernel->params; param->name; param++) {
+        int choices = 0;
+        while (param->choices && param->choices[choices])
+            choices++;
+        if (param->type == PTO_PARAM_BOOL)
+            set(t, param->name, coin(t));
+        else if (choices)
+            set_text(t, param->name, param->choices[between(t, 0, choices - 1)]);
+    }
+}
+
+static int64_t from_environment(const char *name, int64_t if_absent)
+{
+    const char *text = getenv(name);
+    return text ? strtoll(text, NULL, 10) : if_absent;
+}
+
+/* Returns whether it passed, and prints the command that repeats it if not. */
+static bool try_kernel(const pto_kernel *kernel, uint64_t seed)
+{
+    static const char *const changes[] = {"", "", "cube_cores=2", "cube_cores=5",
+                                          "buffers.ub_kib=128"};
+    trial t = {seed, kernel};
+    const char *chip_name = pto_chip_names[between(&t, 0, 3)];
+    const char *change = changes[between(&t, 0, PTO_COUNT_OF(changes) - 1)];
+    pto_chip chip = test_chip(chip_name, change);
+    snprintf(t.command, sizeof t.command, "%s", kernel->name);
+    choose_dtype(&t, &chip);
+    choose_args(&t);
+
+    test_run run = test_try_kernel(t.command, &chip, &(pto_run_options){.threads = 1});
+    const pto_result *result = &run.result;
+    bool checked = result->golden == PTO_GOLDEN_PASS || named(&t, " stream ");
+    const char *trouble = run.status != PTO_OK     ? run.error.message
+                          : result->faults.count   ? result->faults.items[0].message
+                          : result->warnings.count ? result->warnings.items[0].message
+                          : checked                ? NULL
+                                                   : "no golden reference";
+    if (trouble)
+        printf("ptosim run %s --chip %s%s%s\n    %s\n", t.command, chip_name,
+               *change ? " --set " : "", change, trouble);
+    test_run_free(&run);
+    return !trouble;
+}
+
+static int failures_in(const char *names, bool among, int64_t rounds)
+{
+    int failures = 0;
+    uint64_t seed = pto_mix64((uint64_t)from_environment("PTOSIM_SEED", 1));
+    for (size_t i = 0; pto_kernel_at(i); i++) {
+        const pto_kernel *kernel = pto_kernel_at(i);
+        uint64_t own = seed;
+        for (const char *letter = kernel->name; *letter; letter++)
+            own = pto_mix64(own + (uint64_t)*letter);
+        if (named(&(trial){.kernel = kernel}, names) == among)
+            for (int64_t round = 0; round < from_environment("PTOSIM_ROUNDS", rounds); round++)
+                failures += !try_kernel(kernel, pto_mix64(own + (uint64_t)round));
+    }
+    return failures;
+}
+
+static const char cube_kernels[] = " matmul batch_matmul attention conv2d transformer_layer ";
+
+TEST(kernel_properties, vector_kernels_match_their_references)
+{
+    CHECK_EQ(failures_in(cube_kernels, false, 10), 0);
+}
+
+TEST(kernel_properties, cube_kernels_match_their_references)
+{
+    CHECK_EQ(failures_in(cube_kernels, true, 30), 0);
+}

@@ -2,6 +2,7 @@
  * committed last, so that a failure leaves none behind. */
 #include "base/parallel.h"
 #include "sim/cli/cli.h"
+#include "sim/record.h"
 #include "sim/report/json.h"
 #include "sim/report/summary.h"
 #include "traces/tensor_file.h"
@@ -27,6 +28,8 @@ typedef struct {
     pto_memory *memory;
     pto_expected *expected;
     tensor_output *outputs;
+    pto_output recording;
+    pto_error unrecorded; /* the fault that kept the program from being recorded */
     pto_result result;
     double next_progress_seconds;
     bool progress_shown;
@@ -42,6 +45,19 @@ static bool show_progress(void *context, const char *phase, uint64_t done, uint6
         sim->progress_shown = true;
     }
     return true;
+}
+
+static pto_status record(void *context, const pto_run_view *view, pto_error *error)
+{
+    simulation *sim = context;
+    const char *path = sim->options->record;
+    pto_status status =
+        pto_record(view, pto_trace_format_for(path), sim->recording.stream, path, error);
+    if (status != PTO_FAULT)
+        return status;
+    sim->unrecorded = *error;
+    pto_output_discard(&sim->recording);
+    return PTO_OK;
 }
 
 static pto_status named_file(const simulation *sim, const char *option, const char *pair,
@@ -88,7 +104,8 @@ static pto_status set_up(simulation *sim, pto_error *error)
     int64_t threads, seed;
     int warm = 0;
     PTO_TRY(cli_integer("threads", options->threads, 1, PTO_MAX_THREADS, 0, &threads, error));
-    PTO_TRY(cli_integer("seed", options->seed, 0, INT64_MAX, 0, &seed, error));
+    PTO_TRY(cli_integer("seed", options->seed, 0, INT64_MAX, (int64_t)pto_replay_seed(sim->program),
+                        &seed, error));
     if (options->l2)
         PTO_TRY(pto_parse_choice("--l2", options->l2, l2_states, &warm, error));
     if (options->timing_only && options->out.count + options->expect.count)
@@ -105,7 +122,12 @@ static pto_status set_up(simulation *sim, pto_error *error)
                                  .simd = options->simd,
                                  .expected = sim->expected,
                                  .progress = isatty(STDERR_FILENO) ? show_progress : NULL,
+                                 .afterwards = options->record ? record : NULL,
                                  .context = sim};
+    if (!options->l2)
+        PTO_TRY(pto_replay_l2(sim->program, sim->chip, &sim->run, error));
+    if (options->record)
+        PTO_TRY(pto_output_open(&sim->recording, options->record, error));
     sim->next_progress_seconds = pto_host_seconds() + PROGRESS_DELAY_SECONDS;
     for (size_t i = 0; i < options->out.count; i++) {
         tensor_output *output = &sim->outputs[i];
@@ -128,7 +150,7 @@ static pto_status write_outputs(simulation *sim, pto_error *error)
     }
     for (size_t i = 0; i < sim->options->out.count; i++)
         PTO_TRY(pto_output_commit(&sim->outputs[i].file, error));
-    return PTO_OK;
+    return sim->recording.stream ? pto_output_commit(&sim->recording, error) : PTO_OK;
 }
 
 static pto_status report(const simulation *sim, pto_error *error)
@@ -149,8 +171,8 @@ static pto_status report(const simulation *sim, pto_error *error)
     pto_summary_findings(&text, &sim->result);
     fputs(pto_text_str(&text), stderr);
     pto_text_free(&text);
-    error->message[0] = '\0';
-    return sim->result.faults.count ? PTO_FAULT : PTO_OK;
+    *error = sim->unrecorded;
+    return sim->result.faults.count || error->status != PTO_OK ? PTO_FAULT : PTO_OK;
 }
 
 pto_status cli_simulate(const cli_options *options, const pto_chip *chip,
@@ -170,6 +192,8 @@ pto_status cli_simulate(const cli_options *options, const pto_chip *chip,
         pto_output_discard(&sim.outputs[i].file);
     for (size_t i = 0; sim.expected && i < program->tensors.count; i++)
         free(sim.expected[i].data);
+    pto_output_discard(&sim.recording);
+    pto_l2_destroy(sim.run.l2);
     free(sim.outputs);
     free(sim.expected);
     pto_result_free(&sim.result);

@@ -7,6 +7,8 @@
 
 typedef struct {
     uint64_t contents, golden; /* offsets in the file, or 0 */
+    pto_dtype golden_dtype;
+    double rtol, atol;
 } array_places;
 
 typedef struct {
@@ -52,6 +54,9 @@ static pto_status write_array(pto_trace_writer *writer, uint32_t tensor, const v
     binary_writer *binary = (binary_writer *)writer;
     array_places *places = &binary->places[tensor];
     *(golden ? &places->golden : &places->contents) = binary->output.offset_bytes;
+    if (golden)
+        *places = (array_places){places->contents, places->golden, golden->dtype, golden->rtol,
+                                 golden->atol};
     ptt_put_bytes(&binary->other, data, (size_t)bytes);
     ptt_flush(&binary->other);
     return binary->output.status;
@@ -194,8 +199,8 @@ static pto_status write_directory(binary_writer *binary)
         ptt_put(out, binary->places[i].contents);
         ptt_put(out, binary->places[i].golden);
         if (binary->places[i].golden) {
-            const pto_expected *golden = &recording->expected[i];
-            ptt_put_string(out, pto_dtype_name(golden->dtype));
+            const array_places *golden = &binary->places[i];
+            ptt_put_string(out, pto_dtype_name(golden->golden_dtype));
             ptt_put_bytes(out, &golden->rtol, sizeof golden->rtol);
             ptt_put_bytes(out, &golden->atol, sizeof golden->atol);
         }

@@ -59,6 +59,7 @@ struct pto_trace {
     pto_symbols symbols;
     PTO_ARRAY(pto_stored_tensor) stored; /* per tensor */
     bool has_answers, inputs_replaced;
+    bool has_open_questions; /* an instruction written without the list that it reads */
 };
 
 /* NULL if the program is not a trace. */
@@ -66,6 +67,10 @@ const pto_trace *pto_trace_of(const pto_program *program);
 
 pto_status pto_trace_read(const pto_trace *trace, int64_t offset_bytes, size_t bytes, void *data,
                           pto_error *error);
+
+/* Leaves `expected` as it is if no golden result applies. The caller frees its data. */
+pto_status pto_trace_read_golden(const pto_trace *trace, uint32_t tensor, pto_expected *expected,
+                                 pto_error *error);
 
 /* Reads the rest of a statement that says how the run starts or declares a tensor. Leaves `known`
  * false, and reads nothing, if `keyword` begins no such statement. */

@@ -283,7 +283,8 @@ static pto_status check_declaration_or_instr(text_pass *pass, pto_scan *scan)
         return pto_scan_fail(scan, start,
                              "this instruction is in no task; put `task vector` or `task cube` "
                              "before it");
-    trace->has_answers |= pass->parsed.instr.list && pto_form_of(&pass->parsed.instr)->asks;
+    if (pto_form_of(&pass->parsed.instr)->asks)
+        *(pass->parsed.instr.list ? &trace->has_answers : &trace->has_open_questions) = true;
     return PTO_OK;
 }
 

@@ -105,23 +105,25 @@ static pto_status fill(const pto_program *program, uint32_t tensor, void *data, 
         trace, contents, pto_tensor_elements(&program->tensors.items[tensor]), data, error);
 }
 
+pto_status pto_trace_read_golden(const pto_trace *trace, uint32_t tensor, pto_expected *expected,
+                                 pto_error *error)
+{
+    const pto_stored_array *golden = &trace->stored.items[tensor].golden;
+    if (!golden->present || trace->inputs_replaced)
+        return PTO_OK;
+    int64_t elements = pto_tensor_elements(&trace->program.tensors.items[tensor]);
+    *expected = (pto_expected){calloc((size_t)pto_dtype_bytes(golden->dtype, elements) + 1, 1),
+                               golden->dtype, golden->rtol, golden->atol};
+    return expected->data ? trace->form->read_array(trace, golden, elements, expected->data, error)
+                          : pto_out_of_memory(error);
+}
+
 static pto_status expect(const pto_program *program, const void *const *inputs, int threads,
                          pto_expected *expected, pto_error *error)
 {
     (void)inputs, (void)threads;
-    const pto_trace *trace = (const pto_trace *)program;
-    for (size_t i = 0; i < program->tensors.count && !trace->inputs_replaced; i++) {
-        const pto_stored_array *golden = &trace->stored.items[i].golden;
-        if (!golden->present)
-            continue;
-        int64_t elements = pto_tensor_elements(&program->tensors.items[i]);
-        expected[i] =
-            (pto_expected){calloc((size_t)pto_dtype_bytes(golden->dtype, elements) + 1, 1),
-                           golden->dtype, golden->rtol, golden->atol};
-        if (!expected[i].data)
-            return pto_out_of_memory(error);
-        PTO_TRY(trace->form->read_array(trace, golden, elements, expected[i].data, error));
-    }
+    for (uint32_t i = 0; i < program->tensors.count; i++)
+        PTO_TRY(pto_trace_read_golden((const pto_trace *)program, i, &expected[i], error));
     return PTO_OK;
 }
 

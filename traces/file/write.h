@@ -14,7 +14,8 @@ typedef struct {
     const pto_trace_setup *setup;
     /* Per tensor, or NULL: contents at launch that replace the program's own. */
     const void *const *given;
-    const pto_expected *expected; /* per tensor, or NULL */
+    /* Per tensor, or NULL. Where it has no data, a trace keeps the golden result that it has. */
+    const pto_expected *expected;
 } pto_recording;
 
 /* The stream need not seek. `path` is for messages. */

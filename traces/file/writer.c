@@ -214,16 +214,30 @@ static pto_status write_contents(pto_trace_writer *writer, uint32_t number)
     return status;
 }
 
-pto_status pto_write_arrays(pto_trace_writer *writer)
+static pto_status write_golden(pto_trace_writer *writer, uint32_t number)
 {
     const pto_recording *recording = writer->recording;
-    for (uint32_t i = 0; i < recording->program->tensors.count; i++) {
+    const pto_trace *trace = pto_trace_of(recording->program);
+    pto_expected stored = {0};
+    const pto_expected *golden = recording->expected && recording->expected[number].data
+                                     ? &recording->expected[number]
+                                     : &stored;
+    pto_status status = trace && golden == &stored
+                            ? pto_trace_read_golden(trace, number, &stored, writer->error)
+                            : PTO_OK;
+    int64_t elements = pto_tensor_elements(&recording->program->tensors.items[number]);
+    if (status == PTO_OK && golden->data)
+        status = writer->ops->array(writer, number, golden->data,
+                                    pto_dtype_bytes(golden->dtype, elements), golden);
+    free(stored.data);
+    return status;
+}
+
+pto_status pto_write_arrays(pto_trace_writer *writer)
+{
+    for (uint32_t i = 0; i < writer->recording->program->tensors.count; i++) {
         PTO_TRY(write_contents(writer, i));
-        const pto_expected *golden = recording->expected ? &recording->expected[i] : NULL;
-        int64_t elements = pto_tensor_elements(&recording->program->tensors.items[i]);
-        if (golden && golden->data)
-            PTO_TRY(writer->ops->array(writer, i, golden->data,
-                                       pto_dtype_bytes(golden->dtype, elements), golden));
+        PTO_TRY(write_golden(writer, i));
     }
     return PTO_OK;
 }

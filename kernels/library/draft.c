@@ -10,18 +10,10 @@ typedef struct {
     uint32_t first_result;
 } reference;
 
-static const pto_arg *find_arg(const pto_args *args, const char *name)
-{
-    for (int i = 0; args->kernel->params[i].name; i++)
-        if (!strcmp(args->kernel->params[i].name, name))
-            return args->value[i].present ? &args->value[i] : NULL;
-    return NULL;
-}
-
 pto_shape pto_draft_shape(const pto_draft *d, const char *name, pto_shape if_absent)
 {
-    const pto_arg *arg = find_arg(d->args, name);
-    if (!arg)
+    const pto_arg *arg = pto_arg_get(d->args, name);
+    if (!arg->present)
         return if_absent;
     pto_shape shape = {arg->rank};
     memcpy(shape.dims, arg->dims, sizeof shape.dims);
@@ -30,8 +22,7 @@ pto_shape pto_draft_shape(const pto_draft *d, const char *name, pto_shape if_abs
 
 int64_t pto_draft_int(const pto_draft *d, const char *name)
 {
-    const pto_arg *arg = find_arg(d->args, name);
-    return arg ? arg->integer : 0;
+    return pto_arg_int(d->args, name, 0);
 }
 
 double pto_draft_real(const pto_draft *d, const char *name)
@@ -136,7 +127,7 @@ static pto_status set_tiling(pto_draft *d, pto_error *error)
                          .l2_bypass = pto_draft_int(d, "l2_bypass")};
     /* Kernels with a golden reference of their own use the cube, and count its cores. */
     uint32_t available = d->recipe->expect ? d->limits.cube_cores : d->limits.vector_cores;
-    if (find_arg(d->args, "cores"))
+    if (pto_arg_get(d->args, "cores")->present)
         PTO_TRY(pto_arg_cores(d->args, available, &tiling.cores, error));
     if (tile.rank == 1)
         tiling.tile_elements = tile.dims[0];

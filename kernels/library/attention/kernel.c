@@ -2,6 +2,7 @@
 #include "kernels/kernel.h"
 #include "kernels/golden/attention.h"
 #include "kernels/library/attention/flash.h"
+#include "kernels/spmd.h"
 
 #include <stdlib.h>
 
@@ -56,13 +57,8 @@ static pto_status expect(const pto_program *program, const void *const *inputs, 
     return pto_golden_attention(&heads, threads, &expected[O], error);
 }
 
-static void destroy(pto_program *program)
-{
-    free(program);
-}
-
 static const pto_program_ops ops = {
-    .list_tasks = list_tasks, .emit = emit, .expect = expect, .destroy = destroy};
+    .list_tasks = list_tasks, .emit = emit, .expect = expect, .destroy = pto_spmd_destroy};
 
 static pto_status describe(attention *self, const pto_args *args, const pto_chip *chip,
                            pto_error *error)
@@ -108,12 +104,8 @@ static pto_status build(const pto_args *args, const pto_chip *chip, pto_program 
     if (!self)
         return pto_out_of_memory(error);
     self->program.ops = &ops;
-    pto_status status = describe(self, args, chip, error);
-    if (status == PTO_OK)
-        *program = &self->program;
-    else
-        pto_program_destroy(&self->program);
-    return status;
+    *program = &self->program;
+    return describe(self, args, chip, error);
 }
 
 static const pto_param params[] = {
@@ -125,8 +117,8 @@ static const pto_param params[] = {
     {"kv_len", PTO_PARAM_COUNT, NULL, "keys per head; by default q_len"},
     {"head_dim", PTO_PARAM_COUNT, "128", "elements per head"},
     {"causal", PTO_PARAM_BOOL, "0", "hide later keys; the last query sees them all"},
-    {"tile_q", PTO_PARAM_COUNT, NULL, "query rows per block"},
-    {"tile_kv", PTO_PARAM_COUNT, NULL, "keys per step"},
+    {"tile_q", PTO_PARAM_COUNT, NULL, "query rows per block", .candidates = "16,32,64,128,256"},
+    {"tile_kv", PTO_PARAM_COUNT, NULL, "keys per step", .candidates = "128,256,512,1024,2048"},
     {NULL}};
 
 const pto_kernel pto_kernel_attention = {

@@ -15,6 +15,9 @@ typedef enum {
 
 enum { PTO_MAX_TILES = 7 };
 
+/* Sorting works on records: a score in the low word and an index in the high one. */
+enum { PTO_RECORD_BYTES = 8, PTO_SORT_RUN = 32, PTO_MAX_MERGE_RECORDS = 4095 };
+
 typedef enum { PTO_ATOMIC_NONE, PTO_ATOMIC_ADD, PTO_ATOMIC_MAX, PTO_ATOMIC_MIN } pto_atomic;
 
 /* Lets the cube and FixPipe hand over L0C block by block, in place of flags. A matmul with it on

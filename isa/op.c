@@ -21,6 +21,7 @@
 #define PTO_DTYPES_FP32 PTO_BIT(PTO_FP32)
 #define PTO_DTYPES_INT32 PTO_BIT(PTO_INT32)
 #define PTO_DTYPES_SIGNED (PTO_BIT(PTO_INT16) | PTO_BIT(PTO_INT32))
+#define PTO_DTYPES_WORD (PTO_BIT(PTO_INT32) | PTO_BIT(PTO_UINT32))
 #define FN(name) PTO_FN_##name
 #define STEP(vop, count) {PTO_VOP_##vop, count}
 #define NO_STEPS STEP(NONE, 0)

@@ -77,6 +77,8 @@ typedef enum {
     PTO_COST_CONVERT,
     PTO_COST_ROW_REDUCE, /* the recipe's first step combines repeats; its second reduces one */
     PTO_COST_COL_REDUCE,
+    PTO_COST_SORT, /* the recipe, over the records written */
+    PTO_COST_PATCHES,
     PTO_COST_MOVE, /* by its path: a copy on V, MTE1 or FIX */
     PTO_COST_MATMUL,
     PTO_COST_GLOBAL, /* a transfer to or from global memory */

@@ -28,6 +28,19 @@ static pto_status wrong_dtype(const char *operand, pto_dtype dtype, uint32_t all
                      pto_dtype_name(dtype), list);
 }
 
+PTO_INLINE uint32_t layouts_in_buffer(const pto_tile *tile)
+{
+    static const uint8_t layouts[PTO_BUFFER_COUNT] = {[PTO_UB] = PTO_BIT(PTO_ND) | PTO_BIT(PTO_DN),
+                                                      [PTO_L1] = PTO_BIT(PTO_LAYOUT_COUNT) - 1,
+                                                      [PTO_L0A] = PTO_BIT(PTO_ZZ),
+                                                      [PTO_L0B] = PTO_BIT(PTO_ZN),
+                                                      [PTO_L0C] = PTO_BIT(PTO_NZ),
+                                                      [PTO_BT] = PTO_BIT(PTO_ND),
+                                                      [PTO_FB] = PTO_BIT(PTO_ND)};
+    bool is_gemv_run = tile->buffer == PTO_L0A && tile->rows == 1;
+    return layouts[tile->buffer] | (is_gemv_run ? PTO_BIT(PTO_ND) : 0);
+}
+
 PTO_INLINE pto_status check_tile(const pto_tile *tile, const pto_operand *operand, uint32_t dtypes,
                                  pto_core_kind core, pto_error *error)
 {
@@ -41,10 +54,7 @@ PTO_INLINE pto_status check_tile(const pto_tile *tile, const pto_operand *operan
     if (PTO_UNLIKELY(pto_buffer_core(tile->buffer) != core))
         return pto_fault(error, PTO_KIND_UNSUPPORTED, "operand %s is in %s, which a %s core lacks",
                          operand->name, pto_buffer_names[tile->buffer], pto_core_kind_names[core]);
-    uint32_t layouts = operand->layouts;
-    if (tile->buffer != PTO_L1)
-        layouts &= tile->buffer == PTO_UB ? PTO_BIT(PTO_ND) | PTO_BIT(PTO_DN)
-                                          : PTO_BIT(pto_default_layout(tile->buffer));
+    uint32_t layouts = operand->layouts & layouts_in_buffer(tile);
     if (PTO_UNLIKELY(!(layouts & PTO_BIT(tile->layout))))
         return not_among(operand->name, "layout", pto_layout_names[tile->layout], pto_layout_names,
                          layouts, error);

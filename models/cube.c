@@ -1,4 +1,5 @@
 /* The cube core's own pipes, which work in whole fractals. */
+#include "isa/patches.h"
 #include "models/cost.h"
 
 static uint64_t fractals_in(const pto_tile *tile, int64_t across, int64_t along)
@@ -24,12 +25,31 @@ pto_cost pto_cube_cost(const pto_chip *chip, const pto_instr *instr)
                       .work = (uint64_t)(m * n * k)};
 }
 
+/* The port runs full only along a line of the image at stride 1, and at worst moves one block a
+ * cycle. Each further line starts a new cycle. */
+static uint64_t patch_port_bytes(const pto_instr *instr, const pto_local_path *path)
+{
+    pto_tile d = instr->tile[0].buffer == PTO_L0B ? pto_transposed(instr->tile[0]) : instr->tile[0];
+    if (!instr->span[0].count)
+        return 0;
+    int64_t port_bytes = (int64_t)path->bytes_per_cycle,
+            across = pto_patch_places(instr->list, PTO_PATCH_ACROSS),
+            stride = instr->list[PTO_PATCH_STRIDE + PTO_PATCH_ACROSS];
+    int64_t pixel_bytes = PTO_MIN(stride * PTO_BLOCK_BYTES, PTO_MAX(port_bytes, PTO_BLOCK_BYTES));
+    int64_t further_lines = (instr->row % across + d.valid_rows - 1) / across;
+    int64_t tap_bytes = PTO_MIN(d.valid_rows * pixel_bytes + further_lines * port_bytes,
+                                d.valid_rows * PTO_MAX(port_bytes, pixel_bytes));
+    return fractals_in(&d, 1, d.valid_cols) * (uint64_t)tap_bytes;
+}
+
 pto_cost pto_move_cost(const pto_chip *chip, const pto_instr *instr)
 {
     const pto_tile *d = &instr->tile[0];
     const pto_local_path *path = &chip->move_to[d->buffer];
     uint64_t bytes = (uint64_t)instr->span[0].run_bytes * instr->span[0].count, issues = 1;
-    if (d->buffer == PTO_L0A || d->buffer == PTO_L0B) {
+    if (pto_form_of(instr)->cost_class == PTO_COST_PATCHES) {
+        bytes = patch_port_bytes(instr, path);
+    } else if (d->layout != PTO_ND && (d->buffer == PTO_L0A || d->buffer == PTO_L0B)) {
         /* One machine instruction moves a row of fractals, or all of them if both sides are dense.
          */
         bool right = d->buffer == PTO_L0B;

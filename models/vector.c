@@ -174,6 +174,12 @@ pto_cost pto_vector_cost(const pto_chip *chip, const pto_instr *instr)
         add_tree(&e, info->recipe[0], (uint64_t)PTO_MAX(rows, 2), repeats_for(&e, cols));
         add_recipe(&e, info->recipe, 1, size_of_rows(&e, 1, cols, true));
         break;
+    case PTO_COST_SORT: {
+        int64_t row_bytes = (int64_t)instr->span[0].run_bytes * instr->span[0].count / rows;
+        add_recipe(&e, info->recipe, 0,
+                   size_of_rows(&e, rows, row_bytes / PTO_RECORD_BYTES, false));
+        break;
+    }
     case PTO_COST_ROW_BROADCAST: {
         uint64_t repeats = (uint64_t)pto_ceil_div(rows, SPREAD_ELEMENTS);
         double conflict_cycles = e.conflict_cycles;

@@ -29,21 +29,32 @@ static pto_status review_matmul(pto_review *review)
     return PTO_OK;
 }
 
-#define MATMUL_FORM(tiles, access)                                                            \
-    {                                                                                         \
-        .min_tiles = (tiles), .max_tiles = (tiles), .lead = 1, .pipe = PTO_PIPE_M,            \
-        .cost_class = PTO_COST_MATMUL, .fields = PTO_HAS(UNIT_FLAG), .review = review_matmul, \
-        .operand = {                                                                          \
-            {"d", access, PTO_COVER_VALID, IN(L0C), AS(NZ), ACCUMULATOR_DTYPES},              \
-            {"a", PTO_READ, PTO_COVER_VALID, IN(L0A), AS(ZZ), 0},                             \
-            {"b", PTO_READ, PTO_COVER_VALID, IN(L0B), AS(ZN), 0},                             \
-            {"bias", PTO_READ, PTO_COVER_VALID, IN(BT), AS(ND), ACCUMULATOR_DTYPES}           \
-        }                                                                                     \
+static pto_status review_gemv(pto_review *review)
+{
+    int32_t rows = review->instr->tile[1].valid_rows;
+    if (rows > 1)
+        return pto_fault(review->error, PTO_KIND_SHAPE, "a has %d valid rows, not one", rows);
+    return review_matmul(review);
+}
+
+#define CUBE_FORM(tiles, access, left_layouts, check)                                   \
+    {                                                                                   \
+        .min_tiles = (tiles), .max_tiles = (tiles), .lead = 1, .pipe = PTO_PIPE_M,      \
+        .cost_class = PTO_COST_MATMUL, .fields = PTO_HAS(UNIT_FLAG), .review = (check), \
+        .operand = {                                                                    \
+            {"d", access, PTO_COVER_VALID, IN(L0C), AS(NZ), ACCUMULATOR_DTYPES},        \
+            {"a", PTO_READ, PTO_COVER_VALID, IN(L0A), left_layouts, 0},                 \
+            {"b", PTO_READ, PTO_COVER_VALID, IN(L0B), AS(ZN), 0},                       \
+            {"bias", PTO_READ, PTO_COVER_VALID, IN(BT), AS(ND), ACCUMULATOR_DTYPES}     \
+        }                                                                               \
     }
 
-const pto_form pto_form_matmul = MATMUL_FORM(3, PTO_WRITE);
-const pto_form pto_form_matmul_acc = MATMUL_FORM(3, PTO_UPDATE);
-const pto_form pto_form_matmul_bias = MATMUL_FORM(4, PTO_WRITE);
+const pto_form pto_form_matmul = CUBE_FORM(3, PTO_WRITE, AS(ZZ), review_matmul);
+const pto_form pto_form_matmul_acc = CUBE_FORM(3, PTO_UPDATE, AS(ZZ), review_matmul);
+const pto_form pto_form_matmul_bias = CUBE_FORM(4, PTO_WRITE, AS(ZZ), review_matmul);
+const pto_form pto_form_gemv = CUBE_FORM(3, PTO_WRITE, AS(ZZ) | AS(ND), review_gemv);
+const pto_form pto_form_gemv_acc = CUBE_FORM(3, PTO_UPDATE, AS(ZZ) | AS(ND), review_gemv);
+const pto_form pto_form_gemv_bias = CUBE_FORM(4, PTO_WRITE, AS(ZZ) | AS(ND), review_gemv);
 
 static void to_floats(const pto_simd *simd, float *to, const void *from, pto_dtype dtype,
                       int64_t count)
@@ -76,12 +87,13 @@ static void pack_left(const pto_exec *exec, float *to, int64_t first, int64_t de
 {
     const pto_tile *a = &exec->instr->tile[1];
     int64_t size = pto_dtype_bytes(a->dtype, 1), band_elements = SIDE * pto_round_up(depth, SIDE);
+    bool in_fractals = size == 2 && a->layout == PTO_ZZ;
     pto_plane band = {spare, {0, SIDE * size, 0, PTO_UNBLOCKED}, {0, size, size * SIDE * SIDE, 4}};
     for (int64_t row = 0; row < a->valid_rows; row += SIDE, to += band_elements) {
         pto_plane part = pto_plane_from(pto_exec_plane(exec, 1), row, first);
-        if (size != 2)
+        if (!in_fractals)
             exec->simd->copy(&band, &part, PTO_MIN(a->valid_rows - row, SIDE), depth, size);
-        to_floats(exec->simd, to, size == 2 ? pto_plane_at(&part, 0, 0) : spare, a->dtype,
+        to_floats(exec->simd, to, in_fractals ? pto_plane_at(&part, 0, 0) : spare, a->dtype,
                   band_elements);
     }
 }
@@ -112,7 +124,8 @@ pto_status pto_run_matmul(const pto_exec *exec)
 {
     const pto_instr *instr = exec->instr;
     pto_dtype dtype = instr->tile[1].dtype;
-    bool integers = dtype == PTO_INT8, from_zero = instr->op == PTO_TMATMUL;
+    bool integers = dtype == PTO_INT8, has_bias = instr->tile_count > 3;
+    bool from_zero = !has_bias && pto_form_of(instr)->operand[0].access == PTO_WRITE;
     int64_t m = instr->tile[1].valid_rows, k = instr->tile[1].valid_cols,
             n = instr->tile[2].valid_cols;
     int64_t whole_m = pto_round_up(m, SIDE), whole_n = pto_round_up(n, SIDE),
@@ -124,7 +137,7 @@ pto_status pto_run_matmul(const pto_exec *exec)
         return pto_out_of_memory(exec->error);
     float *b = a + whole_m * whole_k, *spare = b + whole_n * whole_k,
           *sums = spare + SIDE * whole_k;
-    if (instr->op == PTO_TMATMUL_BIAS)
+    if (has_bias)
         start_from_bias(exec, m, n);
     for (int64_t first = 0, depth; first < k; first += depth) {
         depth = integers ? PTO_MIN(k - first, EXACT_INT8_DEPTH) : k;

@@ -27,6 +27,15 @@ static pto_status review_row_reduce(pto_review *review)
     return pto_review_scratch(review, 2, folds ? a->valid_rows * repeat_bytes : 0);
 }
 
+static pto_status review_pair_reduce(pto_review *review)
+{
+    review->rect[0].cols = (review->rect[0].cols + 1) / 2;
+    return PTO_OK;
+}
+
+const pto_form pto_form_pair_reduce = {
+    ON_VECTOR(2, 2, ELEMENTWISE), .lead = 1, .review = review_pair_reduce,
+    .operand = {VECTOR("d", WRITE, LEAD), VECTOR("a", READ, LEAD)}};
 const pto_form pto_form_row_reduce = {
     .min_tiles = 2,
     .max_tiles = 3,
@@ -108,6 +117,27 @@ pto_status pto_run_col_reduce(const pto_exec *exec)
         int64_t width = PTO_MIN(a->valid_cols - col, PTO_STRIP_LANES);
         fold_columns(exec, partial, col, width);
         exec->simd->narrow(pto_exec_at(exec, 0, 0, col), partial, a->dtype, width);
+    }
+    return PTO_OK;
+}
+
+pto_status pto_run_pair_reduce(const pto_exec *exec)
+{
+    _Alignas(64) pto_lane odd[PTO_STRIP_LANES];
+    const pto_tile *a = &exec->instr->tile[1];
+    int64_t size = pto_dtype_bytes(a->dtype, 1), pairs = a->valid_cols / 2;
+    pto_plane d = pto_exec_plane(exec, 0), evens = pto_exec_plane(exec, 1),
+              strip = pto_strided_plane(odd, 0, size);
+    evens.col.step_bytes *= 2;
+    exec->simd->copy(&d, &evens, a->valid_rows, a->valid_cols - pairs, size);
+    for (int64_t row = 0; row < a->valid_rows; row++) {
+        for (int64_t col = 0; col < pairs; col += PTO_STRIP_LANES) {
+            int64_t count = PTO_MIN(pairs - col, PTO_STRIP_LANES);
+            pto_plane odds = pto_strided_plane(pto_exec_at(exec, 1, row, 2 * col + 1), 0, 2 * size);
+            uint8_t *sums = pto_exec_at(exec, 0, row, col);
+            exec->simd->copy(&strip, &odds, 1, count, size);
+            pto_apply(exec->simd, exec->variant, a->dtype, sums, sums, odd, 1, false, count);
+        }
     }
     return PTO_OK;
 }

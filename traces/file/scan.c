@@ -17,9 +17,16 @@ static bool is_name_char(char c)
     return is_digit(c) || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || c == '_' || c == '.';
 }
 
-static bool is_gap(char c)
+/* As pasted from a web page. */
+static bool is_no_break_space(const char *at)
 {
-    return c == ' ' || c == '\t' || c == ',' || c == '#' || c == '\0';
+    return at[0] == '\xc2' && at[1] == '\xa0';
+}
+
+static bool is_gap(const char *at)
+{
+    return *at == ' ' || *at == '\t' || *at == ',' || *at == '#' || *at == '\0' ||
+           is_no_break_space(at);
 }
 
 int pto_hex_digit(char c)
@@ -32,8 +39,8 @@ int pto_hex_digit(char c)
 bool pto_scan_more(pto_scan *scan)
 {
     for (;; scan->at++) {
-        if (scan->at[0] == '\xc2' && scan->at[1] == '\xa0')
-            scan->at++; /* a no-break space, as pasted from a web page */
+        if (is_no_break_space(scan->at))
+            scan->at++;
         else if (*scan->at != ' ' && *scan->at != '\t' && *scan->at != ',')
             return *scan->at && *scan->at != '#';
     }
@@ -46,7 +53,7 @@ pto_status pto_scan_end(pto_scan *scan)
 
 pto_status pto_scan_gap(pto_scan *scan)
 {
-    return is_gap(*scan->at) || *scan->at == '\xc2' ? PTO_OK : pto_scan_expected(scan, "a space");
+    return is_gap(scan->at) ? PTO_OK : pto_scan_expected(scan, "a space");
 }
 
 pto_status pto_scan_fail(pto_scan *scan, const char *where, const char *format, ...)
@@ -67,7 +74,7 @@ pto_status pto_scan_expected(pto_scan *scan, const char *what)
         length++;
     if (length > 0 && *at != '#')
         return pto_scan_fail(scan, at, "expected %s, but found '%.*s'", what, length, at);
-    if (is_gap(*at))
+    if (is_gap(at))
         return pto_scan_fail(scan, at, "expected %s here", what);
     return pto_scan_fail(scan, at, "expected %s, but found the byte 0x%02x", what, (uint8_t)*at);
 }
@@ -127,7 +134,7 @@ pto_status pto_scan_string(pto_scan *scan, char *string, size_t capacity)
     const char *start = scan->at;
     bool quoted = pto_scan_take(scan, '"');
     size_t length = 0;
-    while (quoted ? *scan->at && *scan->at != '"' : !is_gap(*scan->at)) {
+    while (quoted ? *scan->at && *scan->at != '"' : !is_gap(scan->at)) {
         if (length == capacity - 1)
             return pto_scan_fail(scan, start, "this can have at most %zu bytes", length);
         const char *at = scan->at;

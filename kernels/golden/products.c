@@ -8,7 +8,7 @@
 static double stored_scale(double scale)
 {
     int exponent;
-    double fraction = frexp((float)scale, &exponent);
+    double fraction = frexpf((float)scale, &exponent);
     return scale == 0 ? 1 : ldexp(trunc(ldexp(fraction, 11)), exponent - 11);
 }
 

@@ -56,21 +56,29 @@ static bool fits(pto_matmul_tiling t, pto_dtype dtype, const pto_limits *limits)
            (uint32_t)PTO_MAX(t.m, PTO_MAX(t.n, t.k)) <= limits->max_matmul_extent;
 }
 
+/* What loading one side of a tile costs for each unit of k, in bytes. Where that side runs along
+ * memory, each row costs as much as the whole lines that it touches. */
+static double loaded_bytes(int64_t tile_side, int64_t side, pto_dtype dtype, bool along_memory)
+{
+    int64_t bytes = pto_dtype_bytes(dtype, PTO_MIN(tile_side, side));
+    if (!along_memory || tile_side >= side)
+        return (double)bytes;
+    int64_t alignment = PTO_MIN(bytes & -bytes, FULL_ROW_BYTES);
+    return (double)(bytes + FULL_ROW_BYTES - alignment);
+}
+
 /* The busiest core's time per unit of k, in fractals: the slower of its cube and its loads, and a
  * little of the other, since the two never overlap perfectly. */
-static double estimate(int64_t tile_m, int64_t tile_n, int64_t m, int64_t n, pto_dtype dtype,
-                       uint32_t cores)
+static double estimate(pto_matmul_tiling t, int64_t m, int64_t n, pto_dtype dtype, uint32_t cores)
 {
     double size = (double)pto_dtype_bytes(dtype, 1),
            bytes_in_cube_step = size == 4 ? PTO_BLOCK_BYTES / 2.0 : PTO_BLOCK_BYTES;
-    double cube = (double)(tile_m * tile_n) / (PTO_FRACTAL_ROWS * PTO_FRACTAL_ROWS) * size /
-                  bytes_in_cube_step;
+    double cube =
+        (double)(t.m * t.n) / (PTO_FRACTAL_ROWS * PTO_FRACTAL_ROWS) * size / bytes_in_cube_step;
     double loads =
-        (double)(PTO_MIN(tile_m, m) + PTO_MIN(tile_n, n)) * size / LOADED_BYTES_PER_FRACTAL;
-    /* Rows that end inside a sector load slowly. */
-    if ((tile_n < n && tile_n * (int64_t)size % 128) || (tile_m < m && tile_m % 32))
-        loads *= 1.25;
-    int64_t rounds = pto_ceil_div(pto_ceil_div(m, tile_m) * pto_ceil_div(n, tile_n), cores);
+        (loaded_bytes(t.m, m, dtype, t.trans_a) + loaded_bytes(t.n, n, dtype, !t.trans_b)) /
+        LOADED_BYTES_PER_FRACTAL;
+    int64_t rounds = pto_ceil_div(pto_ceil_div(m, t.m) * pto_ceil_div(n, t.n), cores);
     return (double)rounds * (PTO_MAX(cube, loads) + PTO_MIN(cube, loads) / 8);
 }
 
@@ -87,7 +95,9 @@ static void choose_sides(pto_matmul_tiling *tiling, int64_t m, int64_t n, pto_dt
         int32_t tile_n = first_n;
         for (; fits((pto_matmul_tiling){tile_m, tile_n, depth, step_k}, dtype, limits);
              tile_n += PTO_FRACTAL_ROWS) {
-            double time = estimate(tile_m, tile_n, m, n, dtype, cores);
+            double time = estimate((pto_matmul_tiling){tile_m, tile_n, .trans_a = given.trans_a,
+                                                       .trans_b = given.trans_b},
+                                   m, n, dtype, cores);
             if (best == 0 || time < best) {
                 best = time;
                 tiling->m = tile_m;

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
@@ -86,6 +87,21 @@ pto_status pto_chip_set_from(pto_chip *chip, const char *path, const char *value
 pto_status pto_chip_set(pto_chip *chip, const char *path, const char *value, pto_error *error)
 {
     return pto_chip_set_from(chip, path, value, PTO_ORIGIN_ASSUMED, error);
+}
+
+pto_status pto_chip_apply(pto_chip *chip, const char *const *settings, size_t count,
+                          pto_error *error)
+{
+    for (size_t i = 0; i < count; i++) {
+        const char *equals = strchr(settings[i], '=');
+        if (!equals || equals == settings[i] || !equals[1])
+            return pto_fail(error, PTO_BAD_INPUT, "a chip setting is PATH=VALUE, not '%s'",
+                            settings[i]);
+        char path[128];
+        snprintf(path, sizeof path, "%.*s", (int)(equals - settings[i]), settings[i]);
+        PTO_TRY(pto_chip_set(chip, path, equals + 1, error));
+    }
+    return pto_chip_check(chip, error);
 }
 
 pto_status pto_chip_check(const pto_chip *chip, pto_error *error)

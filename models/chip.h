@@ -10,10 +10,11 @@ enum { PTO_MAX_CHIP_PARAMS = 256 };
 
 /* A path between global memory and a buffer. */
 typedef struct {
-    double bytes_per_cycle;      /* the port's rate */
-    double miss_bytes_per_cycle; /* what its requests in flight sustain against HBM's latency */
-    double request_cycles;       /* the least time for one request */
-    int64_t issue_cycles;        /* the least time for one instruction */
+    double bytes_per_cycle; /* the port's rate */
+    double
+        sustained_bytes_per_cycle; /* what its requests in flight allow: of misses, or of stores */
+    double request_cycles;         /* the least time for one request */
+    int64_t issue_cycles;          /* the least time for one instruction */
     int64_t latency_cycles;
 } pto_global_path;
 
@@ -46,7 +47,7 @@ typedef struct {
     double clock_mhz;
     double buffer_kib[PTO_BUFFER_COUNT];
     struct {
-        double base_ns, per_core_ns, dispatch_ns;
+        double base_ns, per_core_ns, mixed_ns, dispatch_ns;
     } launch;
     struct {
         double op_cycles;
@@ -59,7 +60,8 @@ typedef struct {
         int64_t vector_chain_repeats, cube_chain_fractals;
     } sync;
     struct {
-        int64_t repeat_bytes, max_repeats, min_instruction_cycles, bank_groups, banks_per_group;
+        int64_t repeat_bytes, max_repeats, min_instruction_cycles, partial_mask_cycles, bank_groups,
+            banks_per_group;
         double read_read_conflict_cycles, read_write_conflict_cycles;
         pto_vop_timing op[PTO_VOP_COUNT];
     } vector;
@@ -70,14 +72,15 @@ typedef struct {
     pto_local_path move_to[PTO_BUFFER_COUNT]; /* by destination; UB's is the vector unit's copy */
     struct {
         int64_t window_bytes, sector_bytes, max_l1_gap_blocks;
+        double shared_read_slowdown;
         pto_global_path path[PTO_GLOBAL_PATH_COUNT];
     } dma;
     struct {
-        double size_mib, bandwidth_gb_s;
+        double size_mib, bandwidth_gb_s, shared_read_cost, write_cost;
         int64_t line_bytes;
     } l2;
     struct {
-        double size_gib, bandwidth_gb_s, read_efficiency, write_efficiency, latency_ns;
+        double size_gib, bandwidth_gb_s, read_efficiency, write_efficiency, jump_bytes, latency_ns;
     } hbm;
     uint8_t origin[PTO_MAX_CHIP_PARAMS]; /* how each parameter is known */
 } pto_chip;
@@ -92,6 +95,9 @@ pto_status pto_chip_parse(const char *source, const char *text, size_t length, p
                           pto_error *error);
 /* Changes one parameter, given by its dotted path. */
 pto_status pto_chip_set(pto_chip *chip, const char *path, const char *value, pto_error *error);
+/* Applies settings of the form PATH=VALUE, then checks the chip. */
+pto_status pto_chip_apply(pto_chip *chip, const char *const *settings, size_t count,
+                          pto_error *error);
 pto_status pto_chip_get(const pto_chip *chip, const char *path, double *value, pto_error *error);
 /* Refuses combinations of parameters that no chip can have. */
 pto_status pto_chip_check(const pto_chip *chip, pto_error *error);

@@ -27,19 +27,18 @@
         PARAM("move." name ".latency_cycles", move_to[PTO_##buffer].latency_cycles, WHOLE, 0, 1e6, \
               "")
 
-#define STORE(name, id)                                                                            \
+#define GLOBAL(name, id)                                                                           \
     PARAM("dma." name ".bytes_per_cycle", dma.path[PTO_PATH_##id].bytes_per_cycle, REAL, 0.01,     \
           1e6, "the port's rate"),                                                                 \
+        PARAM("dma." name ".sustained_bytes_per_cycle",                                            \
+              dma.path[PTO_PATH_##id].sustained_bytes_per_cycle, REAL, 0.01, 1e6,                  \
+              "of L2 misses or of stores, given the requests in flight"),                          \
         PARAM("dma." name ".request_cycles", dma.path[PTO_PATH_##id].request_cycles, REAL, 0, 1e4, \
               "least time per line touched"),                                                      \
         PARAM("dma." name ".issue_cycles", dma.path[PTO_PATH_##id].issue_cycles, WHOLE, 1, 1e6,    \
               "least time per instruction"),                                                       \
         PARAM("dma." name ".latency_cycles", dma.path[PTO_PATH_##id].latency_cycles, WHOLE, 0,     \
               1e6, "with L2 answering")
-#define LOAD(name, id)                                                                           \
-    STORE(name, id),                                                                             \
-        PARAM("dma." name ".miss_bytes_per_cycle", dma.path[PTO_PATH_##id].miss_bytes_per_cycle, \
-              REAL, 0.01, 1e6, "what one core's requests in flight draw from HBM")
 
 const pto_chip_param pto_chip_params[] = {
     SAME(cube_cores, WHOLE, 1, 1024, "each comes with two vector cores"),
@@ -55,6 +54,7 @@ const pto_chip_param pto_chip_params[] = {
 
     SAME(launch.base_ns, REAL, 0, 1e9, "added to every launch"),
     SAME(launch.per_core_ns, REAL, 0, 1e6, "and for each core that it starts"),
+    SAME(launch.mixed_ns, REAL, 0, 1e9, "and if it starts both cube and vector cores"),
     SAME(launch.dispatch_ns, REAL, 0, 1e6, "to hand a core each later task"),
 
     SAME(scalar.op_cycles, REAL, 0, 1e3, "per scalar instruction"),
@@ -81,6 +81,7 @@ const pto_chip_param pto_chip_params[] = {
     SAME(vector.repeat_bytes, POWER_OF_TWO, 32, 8192, "the unit's width"),
     SAME(vector.max_repeats, WHOLE, 1, 1e6, "per machine instruction"),
     CYCLES(vector.min_instruction_cycles, ""),
+    CYCLES(vector.partial_mask_cycles, "when a comparison's mask ends inside a block"),
     SAME(vector.bank_groups, POWER_OF_TWO, 2, 1024,
          "consecutive 32-byte blocks of UB lie in consecutive groups"),
     SAME(vector.banks_per_group, WHOLE, 1, 64, "each serves one contiguous share of UB"),
@@ -122,23 +123,29 @@ const pto_chip_param pto_chip_params[] = {
 
     SAME(dma.window_bytes, WHOLE, 512, 1 << 24,
          "what an engine asks for before others get their turn"),
+    SAME(dma.shared_read_slowdown, REAL, 1, 100,
+         "of an engine that waits its turn at lines that other cores read"),
     SAME(dma.sector_bytes, POWER_OF_TWO, 32, 4096, "requests are rounded out to this"),
     SAME(dma.max_l1_gap_blocks, WHOLE, 0, UINT32_MAX, "between the bursts of a plain copy to L1"),
-    LOAD("to_ub", TO_UB),
-    LOAD("to_l1", TO_L1),
-    LOAD("to_l1_nz", TO_L1_NZ),
-    STORE("from_ub", FROM_UB),
-    STORE("from_l1", FROM_L1),
-    STORE("from_l0c", FROM_L0C),
+    GLOBAL("to_ub", TO_UB),
+    GLOBAL("to_l1", TO_L1),
+    GLOBAL("to_l1_nz", TO_L1_NZ),
+    GLOBAL("from_ub", FROM_UB),
+    GLOBAL("from_l1", FROM_L1),
+    GLOBAL("from_l0c", FROM_L0C),
 
     SAME(l2.size_mib, REAL, 0.01, 16384, ""),
     SAME(l2.line_bytes, POWER_OF_TWO, 64, 65536, ""),
     SAME(l2.bandwidth_gb_s, REAL, 0.1, 1e7, "sustained, shared by all cores"),
+    SAME(l2.shared_read_cost, REAL, 1, 100,
+         "how many times longer lines take that several cores read"),
+    SAME(l2.write_cost, REAL, 0.01, 100, "and writes"),
 
     SAME(hbm.size_gib, REAL, 0.001, 65536, "a program's tensors must fit"),
     SAME(hbm.bandwidth_gb_s, REAL, 0.1, 1e7, "peak"),
     SAME(hbm.read_efficiency, REAL, 0.01, 1, "share of the peak that reads sustain"),
     SAME(hbm.write_efficiency, REAL, 0.01, 1, "and write-backs, turning the bus round among reads"),
+    SAME(hbm.jump_bytes, REAL, 0, 1e6, "the bandwidth lost at each gap between the rows fetched"),
     SAME(hbm.latency_ns, REAL, 0, 1e6, "beyond an L2 hit's"),
     {NULL},
 };

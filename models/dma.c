@@ -4,15 +4,17 @@
 
 void pto_dma_init(pto_dma *dma, const pto_chip *chip)
 {
+    double slowdown = chip->dma.shared_read_slowdown;
     dma->window_bytes = chip->dma.window_bytes;
     for (pto_global_path_id id = 0; id < PTO_GLOBAL_PATH_COUNT; id++) {
         const pto_global_path *path = &chip->dma.path[id];
-        double miss_rate =
-            id < PTO_PATH_FROM_UB ? path->miss_bytes_per_cycle : path->bytes_per_cycle;
-        dma->path[id] =
-            (pto_dma_path){pto_pace_of(path->bytes_per_cycle), pto_pace_of(miss_rate),
-                           pto_to_ticks(path->request_cycles), (uint64_t)path->issue_cycles,
-                           (uint64_t)path->latency_cycles};
+        double sustained = PTO_MIN(path->sustained_bytes_per_cycle, path->bytes_per_cycle);
+        dma->path[id] = (pto_dma_path){
+            {pto_pace_of(path->bytes_per_cycle), pto_pace_of(path->bytes_per_cycle / slowdown)},
+            {pto_pace_of(sustained), pto_pace_of(sustained / slowdown)},
+            pto_to_ticks(path->request_cycles),
+            (uint64_t)path->issue_cycles,
+            (uint64_t)path->latency_cycles};
     }
 }
 
@@ -36,6 +38,7 @@ uint64_t pto_transfer_init(pto_transfer *transfer, const pto_instr *instr,
     transfer->tensor_address = tensors[instr->window->tensor].address;
     transfer->row_offsets = NULL;
     transfer->run = transfer->run_offset = 0;
+    transfer->throttled = 0;
     if (!pto_is_indexed(instr)) {
         transfer->box = *instr->box;
         return instr->box->rank > 1 ? (uint64_t)(instr->box->runs / instr->box->axis[0].count) : 1;
@@ -111,10 +114,19 @@ bool pto_dma_advance(const pto_dma *dma, pto_memory_system *memory, pto_transfer
         }
         uint64_t missed_bytes =
             PTO_MIN(served.fetched_lines * (uint64_t)memory->line_bytes, served.port_bytes);
-        pto_ticks moving = pto_ticks_for(path->miss_pace, missed_bytes) +
-                           pto_ticks_for(path->pace, served.port_bytes - missed_bytes);
-        moving = PTO_MAX(moving, served.lines * path->request_ticks);
-        port_done += starts ? PTO_MAX(moving, pto_whole_ticks(path->issue_cycles)) : moving;
+        uint64_t limited_bytes = transfer->path >= PTO_PATH_FROM_UB || served.arriving
+                                     ? served.port_bytes
+                                     : missed_bytes;
+        pto_ticks least = PTO_MAX(served.lines * path->request_ticks,
+                                  starts ? pto_whole_ticks(path->issue_cycles) : 0);
+        pto_ticks unlimited =
+            PTO_MAX(pto_ticks_for(path->pace[served.shared], served.port_bytes), least);
+        pto_ticks moving =
+            PTO_MAX(pto_ticks_for(path->sustained_pace[served.shared], limited_bytes) +
+                        pto_ticks_for(path->pace[served.shared], served.port_bytes - limited_bytes),
+                    unlimited);
+        port_done += moving;
+        transfer->throttled += moving - unlimited;
         fetched |= missed_bytes > 0;
         room -= (int64_t)served.port_bytes;
     }
@@ -123,8 +135,13 @@ bool pto_dma_advance(const pto_dma *dma, pto_memory_system *memory, pto_transfer
     step->free_cycle = PTO_MAX(l2_cycle, pto_to_cycles(hbm_done));
     step->l2_wait_cycles = l2_cycle - port_cycle;
     step->hbm_wait_cycles = step->free_cycle - l2_cycle;
-    step->done_cycle = step->free_cycle + path->latency_cycles +
-                       (fetched && !memory->port ? memory->hbm_latency_cycles : 0);
+    /* Waiting for earlier requests to return is itself latency, which is not paid twice. */
+    uint64_t latency_cycles =
+        path->latency_cycles + (fetched && !memory->port ? memory->hbm_latency_cycles : 0);
+    uint64_t hidden_cycles = PTO_MIN(pto_to_cycles(transfer->throttled), latency_cycles);
+    uint64_t served_cycle = pto_to_cycles(PTO_MAX(l2_done, hbm_done));
+    step->done_cycle =
+        PTO_MAX(port_cycle - PTO_MIN(hidden_cycles, port_cycle), served_cycle) + latency_cycles;
     step->last = transfer->run == transfer->box.runs;
     return true;
 }

@@ -6,7 +6,7 @@
 #include "models/memory.h"
 
 typedef struct {
-    pto_pace pace, miss_pace;
+    pto_pace pace[2], sustained_pace[2]; /* of lines read by one core, and by several */
     pto_ticks request_ticks;
     uint64_t issue_cycles, latency_cycles;
 } pto_dma_path;
@@ -22,6 +22,7 @@ typedef struct {
     int64_t tensor_address;
     int64_t *row_offsets;    /* of an indexed transfer, which owns them; else NULL */
     int64_t run, run_offset; /* how far it has got */
+    pto_ticks throttled;     /* the time that it has lost to the limit on requests in flight */
     pto_box box;
 } pto_transfer;
 

@@ -4,6 +4,7 @@ void pto_memory_system_init(pto_memory_system *memory, const pto_chip *chip, pto
                             pto_memory_port *port)
 {
     double bytes_per_cycle_per_gb_s = 1000 / chip->clock_mhz,
+           l2_rate = chip->l2.bandwidth_gb_s * bytes_per_cycle_per_gb_s,
            hbm_rate = chip->hbm.bandwidth_gb_s * bytes_per_cycle_per_gb_s;
     *memory = (pto_memory_system){
         .l2 = l2,
@@ -11,9 +12,12 @@ void pto_memory_system_init(pto_memory_system *memory, const pto_chip *chip, pto
         .arrived_stamp = pto_l2_stamp(l2),
         .line_bytes = chip->l2.line_bytes,
         .sector_bytes = chip->dma.sector_bytes,
-        .l2_pace = pto_pace_of(chip->l2.bandwidth_gb_s * bytes_per_cycle_per_gb_s),
+        .l2_pace = pto_pace_of(l2_rate),
+        .l2_shared_pace = pto_pace_of(l2_rate / chip->l2.shared_read_cost),
+        .l2_write_pace = pto_pace_of(l2_rate / chip->l2.write_cost),
         .read_pace = pto_pace_of(hbm_rate * chip->hbm.read_efficiency),
         .write_pace = pto_pace_of(hbm_rate * chip->hbm.write_efficiency),
+        .jump_ticks = pto_to_ticks(chip->hbm.jump_bytes / (hbm_rate * chip->hbm.read_efficiency)),
         .hbm_latency_cycles = pto_ns_to_cycles(chip, chip->hbm.latency_ns),
     };
 }
@@ -86,6 +90,17 @@ static void note_fill(pto_memory_system *memory, pto_ticks ready)
     memory->fills[at].ready = ready;
 }
 
+/* L2 serves requests for one line in turn, so lines that cores share flow more slowly. */
+static bool is_shared(pto_memory_system *memory, const pto_burst *burst, uint32_t token)
+{
+    size_t slot = pto_mix64((uint64_t)burst->address) % PTO_RECENT_READS;
+    bool shared = memory->recent_reads[slot].address_after == burst->address + 1 &&
+                  memory->recent_reads[slot].token != token;
+    memory->recent_reads[slot].address_after = burst->address + 1;
+    memory->recent_reads[slot].token = token;
+    return shared;
+}
+
 bool pto_memory_serve(pto_memory_system *memory, const pto_burst *burst, pto_l2_access_kind kind,
                       uint64_t now_cycle, uint32_t token, pto_served *served)
 {
@@ -122,20 +137,29 @@ bool pto_memory_serve(pto_memory_system *memory, const pto_burst *burst, pto_l2_
     traffic->hbm_written_bytes += written_bytes;
 
     pto_ticks now = pto_whole_ticks(now_cycle);
+    served->shared = reads && is_shared(memory, burst, token);
+    pto_pace pace = served->shared ? memory->l2_shared_pace
+                    : reads        ? memory->l2_pace
+                                   : memory->l2_write_pace;
     served->l2_done = memory->l2_free =
-        PTO_MAX(memory->l2_free, now) + pto_ticks_for(memory->l2_pace, served->port_bytes);
+        PTO_MAX(memory->l2_free, now) + pto_ticks_for(pace, served->port_bytes);
     if (memory->port) {
         send_open(&requests, true);
         send_open(&requests, false);
         served->port_requests = requests.sent;
     } else if (read_bytes || written_bytes) {
+        uint64_t jumps = burst->stride_bytes > burst->run_bytes
+                             ? PTO_MIN((uint64_t)burst->count, served->fetched_lines)
+                             : 0;
         served->hbm_done = memory->hbm_free = PTO_MAX(memory->hbm_free, now) +
+                                              jumps * memory->jump_ticks +
                                               pto_ticks_for(memory->read_pace, read_bytes) +
                                               pto_ticks_for(memory->write_pace, written_bytes);
         if (kind == PTO_L2_READ)
             note_fill(memory, served->hbm_done);
     } else if (reads) {
         served->hbm_done = arrival_of(memory, outcome.newest, now);
+        served->arriving = served->hbm_done != 0;
     }
     return true;
 }

@@ -20,13 +20,14 @@ typedef struct {
     uint64_t hbm_read_bytes, hbm_written_bytes;
 } pto_global_traffic;
 
-enum { PTO_FILLS_IN_FLIGHT = 512 };
+enum { PTO_FILLS_IN_FLIGHT = 512, PTO_RECENT_READS = 1024 };
 
 typedef struct {
     pto_l2 *l2;
     pto_memory_port *port; /* or NULL */
     int64_t line_bytes, sector_bytes;
-    pto_pace l2_pace, read_pace, write_pace;
+    pto_pace l2_pace, l2_shared_pace, l2_write_pace, read_pace, write_pace;
+    pto_ticks jump_ticks;
     uint64_t hbm_latency_cycles;
     pto_ticks l2_free, hbm_free;
     /* Lines are stamped when asked for but arrive later: those up to `stamp` are in by `ready`. */
@@ -35,6 +36,11 @@ typedef struct {
         pto_ticks ready;
     } fills[PTO_FILLS_IN_FLIGHT];
     uint64_t first_fill, next_fill, arrived_stamp;
+    /* By a hash of its address: the last burst read there, and the engine that read it. */
+    struct {
+        int64_t address_after;
+        uint32_t token;
+    } recent_reads[PTO_RECENT_READS];
     pto_global_traffic traffic;
 } pto_memory_system;
 
@@ -42,6 +48,8 @@ typedef struct {
 typedef struct {
     uint64_t port_bytes; /* in whole sectors */
     uint64_t lines, fetched_lines;
+    bool shared;                 /* another engine has just read the same */
+    bool arriving;               /* its lines are on their way from HBM for someone else */
     pto_ticks l2_done, hbm_done; /* hbm_done is 0 if HBM had no part in it */
     uint32_t port_requests;      /* sent to an external memory, and not yet answered */
 } pto_served;

@@ -48,6 +48,9 @@ static void add_passes(expansion *e, pto_step step, pass_size size)
     const pto_vop_timing *timing = &e->chip->vector.op[step.vop];
     double ideal = e->bits > 16 ? timing->repeat32_cycles : timing->repeat16_cycles;
     pto_ticks issue = pto_whole_ticks(size.instructions * (uint64_t)timing->issue_cycles);
+    /* A mask that ends inside a block is merged with the block's old bits. */
+    if (step.vop == PTO_VOP_COMPARE && (size.repeats << e->lane_shift) % (8 * PTO_BLOCK_BYTES))
+        issue += pto_whole_ticks((uint64_t)e->chip->vector.partial_mask_cycles);
     pto_ticks least =
         pto_whole_ticks(size.instructions * (uint64_t)e->chip->vector.min_instruction_cycles);
     pto_ticks clear = PTO_MAX(size.repeats * pto_to_ticks(ideal) + issue, least);
@@ -92,22 +95,23 @@ static bool share_banks(const pto_chip *chip, uint32_t a, uint32_t b)
     return a / share_bytes == b / share_bytes;
 }
 
-/* Operands of one width advance together, so their first repeats decide. A write trails its reads
- * by one repeat. */
+/* Operands advance together, so their first repeats decide. A write trails its reads by one repeat.
+ * Masks and columns are too narrow to matter. */
 static double bank_conflict_cycles(const pto_chip *chip, const pto_instr *instr)
 {
     const pto_form *form = pto_form_of(instr);
-    const pto_tile *d = &instr->tile[0], *first_source = NULL;
+    const pto_tile *d = &instr->tile[0],
+                   *first_source = form->operand[0].access == PTO_UPDATE ? d : NULL;
     double cycles = 0;
     for (int i = 1; i < instr->tile_count; i++) {
         const pto_tile *source = &instr->tile[i];
         if (form->operand[i].access != PTO_READ ||
             form->operand[i].cover == PTO_COVER_LEAD_COLUMN ||
-            pto_dtype_bits(source->dtype) != pto_dtype_bits(d->dtype))
+            source->valid_cols < instr->tile[form->lead].valid_cols)
             continue;
         if (first_source && share_groups(chip, first_source->addr, source->addr))
             cycles = PTO_MAX(cycles, chip->vector.read_read_conflict_cycles);
-        if (form->by_element &&
+        if (form->by_element && pto_dtype_bits(source->dtype) == pto_dtype_bits(d->dtype) &&
             share_groups(chip, d->addr - (uint32_t)chip->vector.repeat_bytes, source->addr) &&
             share_banks(chip, d->addr, source->addr))
             cycles = PTO_MAX(cycles, chip->vector.read_write_conflict_cycles);
@@ -175,19 +179,23 @@ pto_cost pto_vector_cost(const pto_chip *chip, const pto_instr *instr)
         add_recipe(&e, info->recipe, 1, size_of_rows(&e, 1, cols, true));
         break;
     case PTO_COST_SORT: {
+        e.lane_shift = __builtin_ctzll((uint64_t)chip->vector.repeat_bytes / PTO_RECORD_BYTES);
         int64_t row_bytes = (int64_t)instr->span[0].run_bytes * instr->span[0].count / rows;
         add_recipe(&e, info->recipe, 0,
                    size_of_rows(&e, rows, row_bytes / PTO_RECORD_BYTES, false));
         break;
     }
     case PTO_COST_ROW_BROADCAST: {
-        uint64_t repeats = (uint64_t)pto_ceil_div(rows, SPREAD_ELEMENTS);
+        bool is_spread =
+            instr->op != PTO_TROWEXPAND && instr->tile_count > 2 && pto_is_spread(&instr->tile[2]);
+        uint64_t repeats = is_spread ? 0 : (uint64_t)pto_ceil_div(rows, SPREAD_ELEMENTS);
         double conflict_cycles = e.conflict_cycles;
         e.conflict_cycles = 0;
         add_passes(&e, (pto_step){PTO_VOP_SPREAD, 1},
                    (pass_size){repeats, instructions_for(&e, repeats)});
         e.conflict_cycles = conflict_cycles;
-        add_recipe(&e, info->recipe, 0, size_of_rows(&e, rows, cols, false));
+        if (instr->op != PTO_TROWEXPAND || !pto_is_spread(lead))
+            add_recipe(&e, info->recipe, 0, size_of_rows(&e, rows, cols, false));
         break;
     }
     default:

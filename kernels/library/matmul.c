@@ -122,6 +122,8 @@ static pto_status build(const pto_args *args, const pto_chip *chip, pto_program 
     PTO_TRY(read_shape(args, &kernel.shape, error));
     PTO_TRY(pto_arg_cores(args, limits.cube_cores, &kernel.spmd.cores, error));
     PTO_TRY(read_grid(args, &kernel, error));
+    kernel.tiling.trans_a = shape->trans_a;
+    kernel.tiling.trans_b = shape->trans_b;
     int64_t m = shape->m, n = shape->n, k = shape->k;
     if (kernel.grid_rows) {
         PTO_TRY(pto_matmul_choose_tiling(&kernel.tiling, pto_ceil_div(m, kernel.grid_rows),

@@ -13,8 +13,9 @@ buffers:
   bias_kib: 1  # documented
   fixpipe_kib: 2  # documented
 launch:
-  base_ns: 1300  # fitted
-  per_core_ns: 40  # fitted
+  base_ns: 1000  # fitted
+  per_core_ns: 60  # fitted
+  mixed_ns: 5200  # fitted
   dispatch_ns: 300  # measured
 scalar:
   op_cycles: 1  # assumed
@@ -32,7 +33,7 @@ scalar:
     fix: 32  # assumed
 sync:
   flag_cycles: 10  # assumed
-  cross_flag_cycles: 500  # assumed
+  cross_flag_cycles: 689  # fitted
   event_ids: 8  # documented
   cross_ids: 16  # documented
   cross_count_limit: 15  # documented
@@ -42,6 +43,7 @@ vector:
   repeat_bytes: 256  # documented
   max_repeats: 255  # documented
   min_instruction_cycles: 3  # measured
+  partial_mask_cycles: 5  # measured
   bank_groups: 16  # documented
   banks_per_group: 3  # documented
   read_read_conflict_cycles: 2  # measured
@@ -64,7 +66,7 @@ vector:
   divide:
     repeat16_cycles: 4  # measured
     repeat32_cycles: 4  # measured
-    issue_cycles: 4  # measured
+    issue_cycles: 0  # measured
     latency_cycles: 24  # measured
   multiply_add:
     repeat16_cycles: 6  # measured
@@ -74,7 +76,7 @@ vector:
   compare:
     repeat16_cycles: 1  # documented
     repeat32_cycles: 1  # documented
-    issue_cycles: 4  # measured
+    issue_cycles: 0  # measured
     latency_cycles: 30  # assumed
   select:
     repeat16_cycles: 2  # measured
@@ -127,9 +129,9 @@ vector:
     issue_cycles: 8  # measured
     latency_cycles: 20  # assumed
   sort:
-    repeat16_cycles: 64  # measured
-    repeat32_cycles: 32  # measured
-    issue_cycles: 0  # measured
+    repeat16_cycles: 16  # measured
+    repeat32_cycles: 16  # measured
+    issue_cycles: 6  # measured
     latency_cycles: 20  # measured
   transpose:
     repeat16_cycles: 1  # documented
@@ -166,48 +168,55 @@ move:
     latency_cycles: 80  # assumed
 dma:
   window_bytes: 32768  # assumed
+  shared_read_slowdown: 1.6  # fitted
   sector_bytes: 128  # documented
   max_l1_gap_blocks: 65535  # documented
   to_ub:
     bytes_per_cycle: 127  # measured
+    sustained_bytes_per_cycle: 46.5  # measured
     request_cycles: 1  # assumed
     issue_cycles: 21  # measured
     latency_cycles: 197  # measured
-    miss_bytes_per_cycle: 47  # measured
   to_l1:
     bytes_per_cycle: 170  # measured
+    sustained_bytes_per_cycle: 78  # measured
     request_cycles: 1  # assumed
     issue_cycles: 21  # measured
     latency_cycles: 200  # measured
-    miss_bytes_per_cycle: 78  # measured
   to_l1_nz:
     bytes_per_cycle: 118  # measured
-    request_cycles: 4  # assumed
+    sustained_bytes_per_cycle: 78  # measured
+    request_cycles: 5.32  # fitted
     issue_cycles: 21  # measured
     latency_cycles: 300  # measured
-    miss_bytes_per_cycle: 78  # measured
   from_ub:
-    bytes_per_cycle: 68  # measured
+    bytes_per_cycle: 100  # measured
+    sustained_bytes_per_cycle: 65  # measured
     request_cycles: 1  # assumed
     issue_cycles: 21  # measured
-    latency_cycles: 130  # measured
+    latency_cycles: 150  # measured
   from_l1:
-    bytes_per_cycle: 116  # assumed
+    bytes_per_cycle: 116  # measured
+    sustained_bytes_per_cycle: 116  # assumed
     request_cycles: 1  # assumed
     issue_cycles: 21  # assumed
-    latency_cycles: 130  # assumed
+    latency_cycles: 150  # assumed
   from_l0c:
-    bytes_per_cycle: 115  # measured
+    bytes_per_cycle: 121  # measured
+    sustained_bytes_per_cycle: 117  # measured
     request_cycles: 1  # assumed
     issue_cycles: 84  # measured
-    latency_cycles: 130  # measured
+    latency_cycles: 150  # assumed
 l2:
   size_mib: 192  # documented
   line_bytes: 512  # documented
-  bandwidth_gb_s: 6000  # measured
+  bandwidth_gb_s: 5000  # fitted
+  shared_read_cost: 1.43  # fitted
+  write_cost: 2.31  # fitted
 hbm:
   size_gib: 64  # documented
   bandwidth_gb_s: 1800  # documented
-  read_efficiency: 0.815  # fitted
-  write_efficiency: 0.5  # fitted
+  read_efficiency: 0.801  # fitted
+  write_efficiency: 0.45  # fitted
+  jump_bytes: 34.6  # fitted
   latency_ns: 80  # assumed

@@ -20,9 +20,8 @@ def verdict(row: Row, value: float) -> str:
 def main(words: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder))
-        print(
-            f"Yardstick: {bench.events_per_second / 1e6:.1f} M events/s. Threads: {bench.threads}.\n"
-        )
+        print(f"Yardstick: {bench.events_per_second / 1e6:.1f} M events/s.", end=" ")
+        print(f"Threads: {bench.threads}.\n")
         print("| Work | Measured | Unit | Target |\n|---|---|---|---|")
         for found in pkgutil.iter_modules([str(Path(__file__).parent)]):
             if found.name in ("__main__", "common"):

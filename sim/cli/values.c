@@ -30,13 +30,7 @@ pto_status cli_split(const char *option, const char *pair, char name[static PTO_
 
 pto_status cli_change_chip(const cli_options *options, pto_chip *chip, pto_error *error)
 {
-    for (size_t i = 0; i < options->set.count; i++) {
-        char path[PTO_NAME_BYTES];
-        const char *value = NULL;
-        PTO_TRY(cli_split("set", options->set.items[i], path, &value, error));
-        PTO_TRY(pto_chip_set(chip, path, value, error));
-    }
-    return pto_chip_check(chip, error);
+    return pto_chip_apply(chip, options->set.items, options->set.count, error);
 }
 
 pto_status cli_load_chip(const cli_options *options, pto_chip *chip, pto_error *error)

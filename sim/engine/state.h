@@ -150,9 +150,9 @@ void pto_core_destroy(pto_core *core);
 pto_status pto_core_start(pto_timing *timing, pto_core *core);
 pto_status pto_core_run(pto_timing *timing, pto_core *core);
 /* Issues the next window of the transfer at the head of a pipe. */
-pto_status pto_core_transfer(pto_timing *timing, pto_core *core, pto_pipe pipe);
+pto_status pto_core_transfer(pto_timing *timing, pto_core *core, pto_pipe id);
 /* Goes on once that window's time is known. */
-pto_status pto_core_window_done(pto_timing *timing, pto_core *core, pto_pipe pipe);
+pto_status pto_core_window_done(pto_timing *timing, pto_core *core, pto_pipe id);
 uint64_t pto_core_last_cycle(const pto_core *core);
 /* Puts the core's name and task before the current error's message. */
 pto_status pto_core_blame(const pto_timing *timing, const pto_core *core);

@@ -178,7 +178,7 @@ pto_status pto_timing_finish(pto_timing *timing, pto_error *error)
     const pto_chip *chip = timing->chip;
     bool stuck = timing->events.count == 0 && timing->port_pending == 0 &&
                  !pto_task_window_is_done(timing->tasks);
-    uint32_t cores_used = 0;
+    uint32_t cores_used = 0, kinds_used = 0;
     timing->error = error;
     result->cycles = timing->now;
     for (uint32_t i = 0; i < timing->core_count; i++)
@@ -189,13 +189,17 @@ pto_status pto_timing_finish(pto_timing *timing, pto_error *error)
         if (!core)
             continue;
         cores_used++;
+        kinds_used |= PTO_BIT(core->place.kind);
         core->stats->pipe[PTO_PIPE_S].busy_cycles += core->scalar_busy >> PTO_TICK_BITS;
         if (core->phase != PTO_CORE_IDLE && core->phase != PTO_CORE_FINISHED &&
             result->cycles > core->task_start_cycle)
             core->stats->active_cycles += result->cycles - core->task_start_cycle;
     }
     result->traffic.global = timing->memory.traffic;
-    result->launch_us = (chip->launch.base_ns + cores_used * chip->launch.per_core_ns) / 1000;
+    bool mixed = kinds_used == PTO_BIT(PTO_CORE_KIND_COUNT) - 1;
+    result->launch_us = (chip->launch.base_ns + cores_used * chip->launch.per_core_ns +
+                         (mixed ? chip->launch.mixed_ns : 0)) /
+                        1000;
     result->time_us = result->launch_us + (double)result->cycles / chip->clock_mhz;
     return stuck && result->faults.count == 0 ? pto_report_deadlock(timing) : PTO_OK;
 }

@@ -18,7 +18,7 @@ typedef struct pto_timing pto_timing;
 /* Everything that it is given must outlive it. Statistics go into `result`, which starts empty. */
 pto_status pto_timing_create(const pto_program *program, const pto_chip *chip, pto_answers *answers,
                              pto_l2 *l2, pto_observer *observers, pto_result *result,
-                             pto_timing **timing, pto_error *error);
+                             pto_timing **created, pto_error *error);
 void pto_timing_destroy(pto_timing *timing);
 
 /* Replaces the built-in HBM. Call it before the first advance. */

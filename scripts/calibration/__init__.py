@@ -1,0 +1,1 @@
+"""Fits the chip files to measured times, and reports their accuracy."""

@@ -117,6 +117,7 @@ pto_node *pto_node_hold(pto_node *node);
 void pto_node_release(pto_lowering *l, pto_node *node);
 void pto_node_add_operand(pto_node *node, pto_node *operand);
 void pto_node_link(pto_node *node, pto_node **list);
+void pto_node_unlink(pto_node *node);
 /* A row-major place at the start of an area, or of new scratch if that is NULL. */
 pto_node *pto_place_new(pto_lowering *l, pto_area *area, pto_dtype dtype, int rank,
                         const int64_t *shape);

@@ -56,21 +56,26 @@ void pto_node_link(pto_node *node, pto_node **list)
     *list = node;
 }
 
+void pto_node_unlink(pto_node *node)
+{
+    if (!node->link)
+        return;
+    *node->link = node->next;
+    if (node->next)
+        node->next->link = node->link;
+    node->link = NULL;
+}
+
 /* Lets go of whatever a node is made from. */
 static void strip(pto_lowering *l, pto_node *node)
 {
-    if (node->link) {
-        *node->link = node->next;
-        if (node->next)
-            node->next->link = node->link;
-    }
+    pto_node_unlink(node);
     if (node->kind == PTO_NODE_RESULT)
         node->operand[0]->result[node->index] = NULL;
     if (node->area)
         pto_area_release(l, node->area);
     while (node->operand_count > 0)
         pto_node_release(l, node->operand[--node->operand_count]);
-    node->link = NULL;
     node->area = NULL;
     node->depth = 0;
 }

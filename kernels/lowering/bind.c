@@ -49,10 +49,14 @@ static pto_status guarded_walk(pto_lowering *l, const bound_program *bound)
 static pto_status lower(const bound_program *bound, pto_task_sink *sink, int64_t *scratch_bytes,
                         pto_error *error)
 {
-    pto_lowering l = {bound->r, &bound->program, &bound->limits, sink, error,
-                      .origin = &bound->r->origin,
-                      .scratch = {.roam_bytes = bound->roam_bytes,
-                                  .limit_bytes = bound->scratch_bytes}};
+    pto_lowering l = {
+        bound->r,
+        &bound->program,
+        &bound->limits,
+        sink,
+        error,
+        .origin = &bound->r->origin,
+        .scratch = {.roam_bytes = bound->roam_bytes, .limit_bytes = bound->scratch_bytes}};
     pto_status status = guarded_walk(&l, bound);
     *scratch_bytes = l.scratch.peak_bytes;
     for (size_t i = 0; i < l.all_nodes.count; i++)

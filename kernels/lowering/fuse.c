@@ -54,8 +54,8 @@ static pto_fusion *fusion_of(pto_lowering *l)
         pto_lower_need_memory(l, f);
         f->l = l;
         f->placer = (pto_placer){l->limits};
-        f->fused = malloc(sizeof *f->fused +
-                          (PTO_MAX_FUSED_STEPS + MAX_STORES) * sizeof(pto_vector_step));
+        f->fused =
+            malloc(sizeof *f->fused + (PTO_MAX_FUSED_STEPS + MAX_STORES) * sizeof(pto_vector_step));
         f->selected = malloc(sizeof *f->fused + PTO_MAX_VECTOR_STEPS * sizeof(pto_vector_step));
         pto_lower_need_memory(l, f->fused && f->selected);
     }
@@ -298,8 +298,11 @@ static bool covers_domain(const pto_fusion *f, const item *it, const int64_t *ex
 
 static void add_store(pto_fusion *f, const item *it, pto_store store)
 {
-    pto_vector_step step = {PTO_STEP_STORE, (uint8_t)store.value->at.dtype, .input_count = 1,
-                            .input = {(uint16_t)it->step}, .atomic = (uint8_t)store.atomic,
+    pto_vector_step step = {PTO_STEP_STORE,
+                            (uint8_t)store.value->at.dtype,
+                            .input_count = 1,
+                            .input = {(uint16_t)it->step},
+                            .atomic = (uint8_t)store.atomic,
                             .origin = store.origin};
     set_address(f, &step, &store.place->at, it->axis);
     add_step(f, &step);
@@ -388,7 +391,8 @@ static void count_references(pto_fusion *f)
         f->stores[i].value->inside++;
     for (int i = f->now.item_count - 1; i >= 0; i--) {
         pto_node *node = f->items[i].node;
-        /* A cheap value that is still wanted stays as it is, and so goes on wanting its operands. */
+        /* A cheap value that is still wanted stays as it is, and so goes on wanting its operands.
+         */
         bool stays = node->references > node->inside &&
                      (node->kind <= PTO_NODE_RESHAPE || pto_node_is_cheap(node));
         for (int j = 0; j < node->operand_count && node->visit != mark && !stays; j++)
@@ -401,7 +405,8 @@ static void count_references(pto_fusion *f)
 static bool keep_by_store(pto_fusion *f, const pto_node *node)
 {
     for (int i = 0; i < f->now.store_count; i++) {
-        if (f->stores[i].value == node && (f->stores[i].share || pto_store_is_whole(&f->stores[i]))) {
+        if (f->stores[i].value == node &&
+            (f->stores[i].share || pto_store_is_whole(&f->stores[i]))) {
             f->stores[i].rehomes |= !f->stores[i].share;
             return true;
         }

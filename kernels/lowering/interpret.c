@@ -152,7 +152,8 @@ static pto_node *reshape(pto_lowering *l, const pto_statement *s, pto_node *sour
         before *= source->at.shape[axis];
     int axes[PTO_MAX_RANK];
     bool regroups = s->kind == PTO_DO_REGROUP;
-    if (before != after || (regroups && !pto_match_axes(&source->at, s->rank, node->at.shape, axes)))
+    if (before != after ||
+        (regroups && !pto_match_axes(&source->at, s->rank, node->at.shape, axes)))
         pto_lower_fail(l, PTO_KIND_SHAPE,
                        "a tensor of %" PRId64 " elements cannot take a shape of %" PRId64, before,
                        after);
@@ -410,9 +411,8 @@ static void execute(pto_lowering *l, const pto_statement *s, bool is_trial)
 {
     pto_node *operands[PTO_MAX_OPERANDS] = {0}, *results[PTO_MAX_RESULTS] = {0};
     for (int i = 0; i < s->operand_count; i++)
-        operands[i] = s->kind == PTO_DO_VALID
-                          ? pto_node_hold(held(l, s, i))
-                          : (wants_place(s, i) ? place_of : value_of)(l, s, i);
+        operands[i] = s->kind == PTO_DO_VALID ? pto_node_hold(held(l, s, i))
+                                              : (wants_place(s, i) ? place_of : value_of)(l, s, i);
     for (int i = 0; i < s->operand_count && !is_trial; i++)
         if (s->dead_operands & PTO_BIT(i))
             assign(l, s->operand[i], NULL);

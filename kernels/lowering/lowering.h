@@ -174,8 +174,8 @@ void pto_fuse_and_run(pto_lowering *l, pto_store store);
 /* Makes the results of a statement with its own emitter, or runs one that works in place. */
 void pto_call_begin(pto_lowering *l, const pto_statement *s, pto_node *const *operands,
                     pto_node **results);
-void pto_call_run(pto_lowering *l, pto_node *call);
-void pto_call_emit(const void *payload, int lane, pto_emitter *emitter);
+void pto_call_run(pto_lowering *l, pto_node *node);
+void pto_call_emit(const void *bytes, int lane, pto_emitter *emitter);
 /* The origin's tiling, with `cores` and `buffers` filled in. */
 pto_tiling pto_resolved_tiling(const pto_lowering *l, const pto_origin *origin, pto_task_kind kind);
 

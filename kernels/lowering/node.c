@@ -170,7 +170,8 @@ bool pto_match_axes(const pto_region *from, int rank, const int64_t *to, int *ax
     return next == rank;
 }
 
-/* Strides for a new shape, found by splitting each run of axes that is contiguous in the old one. */
+/* Strides for a new shape, found by splitting each run of axes that is contiguous in the old one.
+ */
 static bool split_runs(const pto_region *from, int rank, const int64_t *shape, int64_t *stride)
 {
     int old = from->rank - 1;

@@ -14,15 +14,17 @@ pto_store pto_take_pending(pto_lowering *l, int index)
 
 pto_store pto_store_to_scratch(pto_lowering *l, pto_node *value)
 {
-    return (pto_store){
-        pto_node_hold(value), pto_place_new(l, NULL, value->at.dtype, value->at.rank, value->at.valid),
-        .rehomes = true, .origin = value->statement ? &value->statement->origin : l->origin};
+    return (pto_store){pto_node_hold(value),
+                       pto_place_new(l, NULL, value->at.dtype, value->at.rank, value->at.valid),
+                       .rehomes = true,
+                       .origin = value->statement ? &value->statement->origin : l->origin};
 }
 
 bool pto_store_is_whole(const pto_store *store)
 {
     return !store->atomic && !store->share &&
-           pto_extents_within(store->value->at.rank, store->value->at.valid, store->place->at.valid);
+           pto_extents_within(store->value->at.rank, store->value->at.valid,
+                              store->place->at.valid);
 }
 
 void pto_store_finish(pto_lowering *l, pto_store *store)
@@ -250,8 +252,8 @@ void pto_queue_store(pto_lowering *l, pto_node *value, pto_node *place, pto_atom
         pto_store_finish(l, &store);
         return;
     }
-    store.rehomes =
-        store.value->references > 1 && !pto_node_is_cheap(store.value) && pto_store_is_whole(&store);
+    store.rehomes = store.value->references > 1 && !pto_node_is_cheap(store.value) &&
+                    pto_store_is_whole(&store);
     pto_protect_readers(l, store.place, &store);
     push(l, store);
 }

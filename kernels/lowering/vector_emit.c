@@ -1,5 +1,5 @@
-/* Emits one task of a vector kernel, tile by tile. A step is done again only when the tile has moved
- * along an axis that it depends on, which hoists constants and weights out of the loops. */
+/* Emits one task of a vector kernel, tile by tile. A step is done again only when the tile has
+ * moved along an axis that it depends on, which hoists constants and weights out of the loops. */
 #include "kernels/lowering/vector.h"
 
 /* Scalar instructions for a loop's control, and for a transfer's address. */
@@ -63,12 +63,16 @@ static void emit_transfer(cursor *c, int index)
     const pto_vector_step *step = &c->k->step[index];
     bool loads = step->kind == PTO_STEP_LOAD;
     pto_tile tile = tile_of(c, loads ? index : step->input[0]);
-    pto_window window = pto_window_2d(step->tensor, step->dtype, offset_of(c, step), tile.valid_rows,
-                                      tile.valid_cols, step->stride[PTO_AXIS_ROWS]);
+    pto_window window =
+        pto_window_2d(step->tensor, step->dtype, offset_of(c, step), tile.valid_rows,
+                      tile.valid_cols, step->stride[PTO_AXIS_ROWS]);
     pto_emit_scalar_ops(c->emitter, ADDRESS_SCALAR_OPS);
     emit_instruction(c, step,
-                     &(pto_instr){.op = loads ? PTO_TLOAD : PTO_TSTORE, .tile = &tile,
-                                  .tile_count = 1, .window = &window, .atomic = step->atomic,
+                     &(pto_instr){.op = loads ? PTO_TLOAD : PTO_TSTORE,
+                                  .tile = &tile,
+                                  .tile_count = 1,
+                                  .window = &window,
+                                  .atomic = step->atomic,
                                   .l2_bypass = c->k->l2_bypass});
 }
 
@@ -79,8 +83,10 @@ static void emit_iota(cursor *c, int index)
                         pto_step_scratch(c->k, step, pto_emit_limits(c->emitter))};
     bool counts = step->spread != PTO_SPREAD_ONE;
     emit_instruction(c, step,
-                     &(pto_instr){.op = counts ? PTO_TCI : PTO_TEXPANDS, .tile = tiles,
-                                  .tile_count = 1 + counts, .scalar.integer = offset_of(c, step)});
+                     &(pto_instr){.op = counts ? PTO_TCI : PTO_TEXPANDS,
+                                  .tile = tiles,
+                                  .tile_count = 1 + counts,
+                                  .scalar.integer = offset_of(c, step)});
 }
 
 static void emit_map(cursor *c, int index)
@@ -95,9 +101,13 @@ static void emit_map(cursor *c, int index)
             tiles[i + 1] = pto_transposed(tiles[i + 1]);
     }
     emit_instruction(c, step,
-                     &(pto_instr){.op = step->op, .tile = tiles, .tile_count = 1 + step->input_count,
-                                  .mode = step->mode, .round = step->round,
-                                  .saturate = step->saturate, .reversed = step->reversed,
+                     &(pto_instr){.op = step->op,
+                                  .tile = tiles,
+                                  .tile_count = 1 + step->input_count,
+                                  .mode = step->mode,
+                                  .round = step->round,
+                                  .saturate = step->saturate,
+                                  .reversed = step->reversed,
                                   .scalar = step->scalar});
 }
 
@@ -129,7 +139,8 @@ static void emit_fold(cursor *c, int index)
     pto_tile tiles[] = {along_rows ? pto_transposed(part) : part, tile_of(c, step->input[0]),
                         pto_step_scratch(k, step, pto_emit_limits(c->emitter))};
     emit_instruction(c, step,
-                     &(pto_instr){.op = reduction(step->op, along_rows), .tile = tiles,
+                     &(pto_instr){.op = reduction(step->op, along_rows),
+                                  .tile = tiles,
                                   .tile_count = tiles[2].rows ? 3 : 2});
     if (continues)
         emit_instruction(c, step, &(pto_instr){.op = step->op, PTO_TILES(total, total, part)});

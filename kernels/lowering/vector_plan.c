@@ -41,9 +41,10 @@ static split choose_split(const pto_vector_kernel *k, int64_t cores, int waves, 
         elements = elements / k->extent[axis] * best.grain[axis];
         for (int wave = 1; wave <= waves && count > 1; wave++) {
             int64_t parts = PTO_MIN(wave * cores / outer, count);
-            int64_t cost = parts ? pto_ceil_div(outer * parts, cores) *
-                                       (pto_ceil_div(count, parts) * elements + TASK_OVERHEAD_ELEMENTS)
-                                 : INT64_MAX;
+            int64_t cost =
+                parts ? pto_ceil_div(outer * parts, cores) *
+                            (pto_ceil_div(count, parts) * elements + TASK_OVERHEAD_ELEMENTS)
+                      : INT64_MAX;
             /* Cutting further in makes shorter bursts, so it has to gain something. */
             if (cost < least_cost - least_cost / 32) {
                 least_cost = cost;
@@ -229,7 +230,8 @@ static bool place_resident(placement *p, pto_vector_step *step, pto_side side)
     step->copy_bytes =
         (uint32_t)(bytes > bank_row_bytes && step->copies > 1 ? pto_round_up(bytes, bank_row_bytes)
                                                               : bytes);
-    pto_tile all = pto_tile_at(PTO_UB, 0, PTO_UINT8, PTO_ND, step->copies, (int32_t)step->copy_bytes);
+    pto_tile all =
+        pto_tile_at(PTO_UB, 0, PTO_UINT8, PTO_ND, step->copies, (int32_t)step->copy_bytes);
     bool fits = place(p, &all, side);
     step->tile.addr = all.addr;
     return fits;
@@ -385,9 +387,10 @@ bool pto_vector_submit(pto_lowering *l, pto_vector_kernel *k, pto_placer *placer
     for (int64_t share = 0; share < shares && l->sink; share++) {
         if (lead->share) {
             k->first[k->fold_axis] = share * lead->share;
-            k->extent[k->fold_axis] = PTO_MIN(lead->share, domain[k->fold_axis] - share * lead->share);
-            first_store(k)->offset =
-                lead->place->at.offset + share * lead->place->at.stride[lead->value->statement->axis];
+            k->extent[k->fold_axis] =
+                PTO_MIN(lead->share, domain[k->fold_axis] - share * lead->share);
+            first_store(k)->offset = lead->place->at.offset +
+                                     share * lead->place->at.stride[lead->value->statement->axis];
         }
         for (int64_t task = 0; task < cut.tasks; task++) {
             narrow_to_task(k, domain, &cut, task);

@@ -6,8 +6,8 @@
 /* Rows are chosen for short strides once a tile can have this many elements. */
 enum { AMPLE_TILE_ELEMENTS = 4096 };
 
-/* The forms of a binary instruction whose second operand is a scalar, one value for each row, or one
- * for each column. 0, which is TADD, means that there is none. */
+/* The forms of a binary instruction whose second operand is a scalar, one value for each row, or
+ * one for each column. 0, which is TADD, means that there is none. */
 typedef struct {
     pto_op op;
     bool commutes;
@@ -186,8 +186,8 @@ static int spread_to(selection *s, int fused, pto_spread spread)
     }
     pto_spread from = spread >= PTO_SPREAD_FULL && own == PTO_SPREAD_ONE ? PTO_SPREAD_PER_ROW : own;
     pto_op op = from == PTO_SPREAD_PER_COL ? PTO_TCOLEXPAND : PTO_TROWEXPAND;
-    return *made = (int16_t)append(s, instruction(source, op), spread, spread_to(s, fused, from), -1,
-                                   -1);
+    return *made = (int16_t)append(s, instruction(source, op), spread, spread_to(s, fused, from),
+                                   -1, -1);
 }
 
 static bool is_constant(const selection *s, int fused)
@@ -271,8 +271,9 @@ static int select_fold(selection *s, pto_vector_step step, pto_spread *spread)
     *spread = k->extent[other] == 1 ? PTO_SPREAD_ONE
               : along_rows          ? PTO_SPREAD_PER_ROW
                                     : PTO_SPREAD_PER_COL;
-    int input = spread_to(s, step.input[0],
-                          along_rows && k->extent[other] == 1 ? PTO_SPREAD_PER_COL : PTO_SPREAD_FULL);
+    int input =
+        spread_to(s, step.input[0],
+                  along_rows && k->extent[other] == 1 ? PTO_SPREAD_PER_COL : PTO_SPREAD_FULL);
     int fold = append(s, step, *spread, input, -1, -1);
     k->step[fold].varies = (uint8_t)~PTO_BIT(k->fold_axis);
     return fold;

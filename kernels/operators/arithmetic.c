@@ -73,8 +73,8 @@ static pto_value clip(pto_recording *r, const pto_operator *op, const pto_value 
         if (!pto_dtype_is_float(dtype) && PTO_KINDS_NUMBER & PTO_BIT(bound.kind))
             bound = pto_int_value(
                 (int64_t)pto_decode(dtype, pto_encode(dtype, bound.real, PTO_ROUND_TRUNC, true)));
-        value = pto_map(r, i == 1 ? PTO_TMAX : PTO_TMIN, value,
-                        pto_operand_in(r, bound, dtype, wide));
+        value =
+            pto_map(r, i == 1 ? PTO_TMAX : PTO_TMIN, value, pto_operand_in(r, bound, dtype, wide));
     }
     return pto_tensor_value(pto_cast(r, value, dtype));
 }
@@ -83,7 +83,8 @@ static pto_value axpy(pto_recording *r, const pto_operator *op, const pto_value 
 {
     (void)op;
     pto_var *y = args[0].tensor, *sum = pto_cast(r, y, PTO_FP32);
-    pto_var *term = pto_map_number(r, PTO_TMUL, pto_cast(r, args[1].tensor, PTO_FP32), args[2].real);
+    pto_var *term =
+        pto_map_number(r, PTO_TMUL, pto_cast(r, args[1].tensor, PTO_FP32), args[2].real);
     pto_move(r, y, pto_cast(r, pto_map(r, PTO_TADD, sum, term), y->dtype));
     return args[0];
 }

@@ -25,7 +25,8 @@ static pto_value cast(pto_recording *r, const pto_operator *op, const pto_value 
 }
 
 /* Scales and zero points lack the axis along which they stay the same, or have it of extent 1. */
-static pto_var *apply_along(pto_recording *r, pto_op op, pto_var *value, pto_value factors, int axis)
+static pto_var *apply_along(pto_recording *r, pto_op op, pto_var *value, pto_value factors,
+                            int axis)
 {
     if (factors.kind != PTO_VALUE_TENSOR)
         return value;
@@ -52,16 +53,17 @@ static pto_value dequantize(pto_recording *r, const pto_operator *op, const pto_
     (void)op;
     pto_dtype dtype = args[2].dtype;
     if (!(PTO_DTYPES_REAL & PTO_BIT(dtype)))
-        return pto_refuse(r, "otype is %s; the choices are fp32, fp16, bf16", pto_dtype_name(dtype));
+        return pto_refuse(r, "otype is %s; the choices are fp32, fp16, bf16",
+                          pto_dtype_name(dtype));
     pto_var *value = pto_cast(r, args[0].tensor, PTO_FP32);
     int axis = pto_axis(r, args[3].integer, value->rank);
     value = apply_along(r, PTO_TMUL, apply_along(r, PTO_TSUB, value, args[4], axis), args[1], axis);
     return pto_tensor_value(pto_cast(r, value, dtype));
 }
 
-#define SCALED(dtypes_in)                                                                       \
+#define SCALED(dtypes_in)                                                                        \
     PTO_PARAMS(PTO_TENSOR_PARAM("input", dtypes_in), PTO_TENSOR_PARAM("scale", PTO_DTYPES_REAL), \
-               PTO_REQUIRED("otype", DTYPE), PTO_REQUIRED("axis", INT),                         \
+               PTO_REQUIRED("otype", DTYPE), PTO_REQUIRED("axis", INT),                          \
                PTO_OPTIONAL("zero_points", PTO_KIND(TENSOR), .dtypes = PTO_DTYPES_NUMERIC))
 
 const pto_operator pto_conversion_operators[] = {

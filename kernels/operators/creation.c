@@ -65,10 +65,11 @@ static pto_value triangle(pto_recording *r, const pto_operator *op, const pto_va
     if (input->rank < 2)
         return pto_refuse(r, "the input must have at least two axes");
     const pto_sym *rows = input->shape[input->rank - 2], *cols = input->shape[input->rank - 1];
-    const pto_sym *diagonal = PTO_SYM(r, MIN, PTO_SYM(r, MAX, args[1], PTO_SYM(r, SUB, 0, rows)), cols);
+    const pto_sym *diagonal =
+        PTO_SYM(r, MIN, PTO_SYM(r, MAX, args[1], PTO_SYM(r, SUB, 0, rows)), cols);
     int64_t reach;
-    bool fits = pto_sym_is_constant(PTO_SYM(r, ADD, rows, cols), &reach) &&
-                reach <= EXACT_FP32_INTEGERS;
+    bool fits =
+        pto_sym_is_constant(PTO_SYM(r, ADD, rows, cols), &reach) && reach <= EXACT_FP32_INTEGERS;
     pto_dtype dtype = fits ? PTO_FP32 : PTO_INT32;
     pto_var *column = pto_cast(r, pto_iota(r, 2, 1, cols, pto_sym_int(r, 0)), dtype);
     pto_var *edge = pto_cast(r, pto_iota(r, 2, 0, rows, diagonal), dtype);

@@ -16,9 +16,10 @@ static pto_value unary(pto_recording *r, const pto_operator *op, const pto_value
 static pto_value to_whole(pto_recording *r, const pto_operator *op, const pto_value *args)
 {
     pto_var *input = args[0].tensor;
-    return pto_tensor_value(pto_dtype_is_float(input->dtype)
-                                ? pto_map_convert(r, input, input->dtype, (pto_round)op->variant, false)
-                                : pto_copy(r, input));
+    return pto_tensor_value(
+        pto_dtype_is_float(input->dtype)
+            ? pto_map_convert(r, input, input->dtype, (pto_round)op->variant, false)
+            : pto_copy(r, input));
 }
 
 static pto_value round_decimals(pto_recording *r, const pto_operator *op, const pto_value *args)

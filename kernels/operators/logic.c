@@ -24,7 +24,8 @@ static pto_value compare(pto_recording *r, const pto_operator *op, const pto_val
         if (args[i].kind == PTO_VALUE_REAL ||
             (args[i].kind != PTO_VALUE_TENSOR && pto_dtype_bits(dtype) < 32))
             wide = PTO_FP32;
-    pto_var *a = pto_operand_in(r, args[0], wide, wide), *b = pto_operand_in(r, args[1], wide, wide);
+    pto_var *a = pto_operand_in(r, args[0], wide, wide),
+            *b = pto_operand_in(r, args[1], wide, wide);
     return truth(r, (pto_sym_op)op->variant, a, b);
 }
 
@@ -37,8 +38,8 @@ static pto_value is_nan(pto_recording *r, const pto_operator *op, const pto_valu
 static pto_value is_finite(pto_recording *r, const pto_operator *op, const pto_value *args)
 {
     (void)op;
-    pto_var *value = args[0].tensor->dtype == PTO_FP16 ? args[0].tensor
-                                                       : pto_cast(r, args[0].tensor, PTO_FP32);
+    pto_var *value =
+        args[0].tensor->dtype == PTO_FP16 ? args[0].tensor : pto_cast(r, args[0].tensor, PTO_FP32);
     return compare_with(r, PTO_SYM_LT, pto_map(r, PTO_TABS, value, NULL), INFINITY);
 }
 

@@ -169,8 +169,8 @@ static void touch(pto_call *call, int64_t first, int64_t end)
     }
 }
 
-static const pto_custom_op product = {
-    PTO_TASK_CUBE, .can_accumulate = true, .valid = valid, .plan = plan, .emit = emit, .touch = touch};
+static const pto_custom_op product = {PTO_TASK_CUBE, .can_accumulate = true, .valid = valid,
+                                      .plan = plan,  .emit = emit,           .touch = touch};
 
 /* The cube lacks the narrowest dtypes, whose every value fits in one that it has. */
 static pto_var *for_cube(pto_recording *r, pto_var *operand, int rank)
@@ -229,7 +229,17 @@ static void check_out_dtype(pto_recording *r, pto_dtype in, pto_dtype out, bool 
                    pto_dtype_name(in), is_scaled ? "with" : "without", pto_dtype_name(out), list);
 }
 
-enum { ARG_OUT_DTYPE = 2, ARG_A_TRANS, ARG_B_TRANS, ARG_NZ, ARG_BIAS, ARG_RELU, ARG_SCALE, ARG_SCALES, ARG_MODE };
+enum {
+    ARG_OUT_DTYPE = 2,
+    ARG_A_TRANS,
+    ARG_B_TRANS,
+    ARG_NZ,
+    ARG_BIAS,
+    ARG_RELU,
+    ARG_SCALE,
+    ARG_SCALES,
+    ARG_MODE
+};
 
 static pto_value matmul(pto_recording *r, const pto_operator *op, const pto_value *args)
 {
@@ -248,12 +258,12 @@ static pto_value matmul(pto_recording *r, const pto_operator *op, const pto_valu
     check_out_dtype(r, a->dtype, args[ARG_OUT_DTYPE].dtype, has_scales || scale != 0);
     check_extents(r, "the K extents", a->shape[side_axis(rank, a_trans, true)],
                   b->shape[side_axis(rank, b_trans, false)]);
-    pto_custom_call call = {&product,
-                            {a, b},
-                            {{.dtype = args[ARG_OUT_DTYPE].dtype, .rank = rank}},
-                            {pto_sym_int(r, a_trans), pto_sym_int(r, b_trans),
-                             pto_sym_int(r, args[ARG_RELU].integer)},
-                            {scale}};
+    pto_custom_call call = {
+        &product,
+        {a, b},
+        {{.dtype = args[ARG_OUT_DTYPE].dtype, .rank = rank}},
+        {pto_sym_int(r, a_trans), pto_sym_int(r, b_trans), pto_sym_int(r, args[ARG_RELU].integer)},
+        {scale}};
     const pto_sym **shape = call.result[0].shape;
     for (int axis = 0; axis < rank - 2; axis++)
         shape[axis] = broadcast_batch(r, a->shape[axis], b->shape[axis]);

@@ -60,10 +60,9 @@ static pto_var *elementwise(pto_recording *r, pto_statement *s, pto_var *const *
             if (s->shape[axis] == one || (is_known && !pto_sym_is_constant(s->shape[axis], NULL)))
                 s->shape[axis] = extent;
             else if (is_known && pto_sym_is_constant(s->shape[axis], &so_far))
-                pto_refuse(r,
-                           "the shapes do not broadcast: axis %d has extents %" PRId64
-                           " and %" PRId64,
-                           axis, so_far, own);
+                pto_refuse(
+                    r, "the shapes do not broadcast: axis %d has extents %" PRId64 " and %" PRId64,
+                    axis, so_far, own);
             else if (!pto_sym_is_constant(s->shape[axis], NULL))
                 s->shape[axis] = pto_sym_apply(r, PTO_SYM_MAX, s->shape[axis], extent);
         }

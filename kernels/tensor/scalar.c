@@ -321,11 +321,12 @@ static void print(printer *out, const pto_sym *sym)
     if (is_binary && (sym->constant == PTO_SYM_MIN || sym->constant == PTO_SYM_MAX))
         put(out, sym->constant == PTO_SYM_MIN ? "min" : "max");
     for (uint32_t i = 0; i < sym->count; i++) {
-        put(out, "%s", !i          ? "("
-                       : is_binary ? signs[sym->constant]
-                       : is_sum    ? " + "
-                       : i == 1    ? " ? "
-                                   : " : ");
+        put(out, "%s",
+            !i          ? "("
+            : is_binary ? signs[sym->constant]
+            : is_sum    ? " + "
+            : i == 1    ? " ? "
+                        : " : ");
         if (sym->terms[i].factor != 1)
             put(out, "%" PRId64 " * ", sym->terms[i].factor);
         print(out, sym->terms[i].sym);

@@ -141,7 +141,8 @@ const char *pto_record_string(pto_recording *r, const char *string);
 /* Puts "FILE:LINE: OPERATOR: " before the message and returns the error's status. */
 pto_status pto_blame(pto_error *error, const pto_origin *origin);
 
-/* Appends a statement with these operands, which end with NULL. False if the recording has failed. */
+/* Appends a statement with these operands, which end with NULL. False if the recording has failed.
+ */
 bool pto_record_statement(pto_recording *r, pto_statement *statement, pto_var *const *operands);
 /* The same for a statement whose result is a new variable, of its dtype, rank and shape. */
 pto_var *pto_record_value(pto_recording *r, pto_statement *statement, pto_var *const *operands);

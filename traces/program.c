@@ -34,6 +34,11 @@ static pto_status measure(pto_tensor *tensor, pto_error *error)
     return PTO_OK;
 }
 
+int64_t pto_address_after(const pto_tensor *last)
+{
+    return last ? pto_round_up(last->address + last->bytes, TENSOR_ALIGNMENT_BYTES) : 0;
+}
+
 pto_status pto_program_add_tensor(pto_program *program, pto_tensor tensor, uint32_t *index,
                                   pto_error *error)
 {
@@ -43,8 +48,7 @@ pto_status pto_program_add_tensor(pto_program *program, pto_tensor tensor, uint3
     if (count == PTO_MAX_TENSORS)
         return pto_fail(error, PTO_BAD_INPUT, "a program may have at most %d tensors",
                         PTO_MAX_TENSORS);
-    const pto_tensor *last = count ? &program->tensors.items[count - 1] : NULL;
-    tensor.address = last ? pto_round_up(last->address + last->bytes, TENSOR_ALIGNMENT_BYTES) : 0;
+    tensor.address = pto_address_after(count ? &program->tensors.items[count - 1] : NULL);
     if (index)
         *index = (uint32_t)count;
     return PTO_PUSH(program->tensors, tensor) ? PTO_OK : pto_out_of_memory(error);

@@ -90,6 +90,8 @@ struct pto_program {
     bool shapes_are_inferred;
 };
 
+/* The simulated address of the tensor that is added after `last`, which is NULL for the first. */
+int64_t pto_address_after(const pto_tensor *last);
 /* Checks a tensor, gives it its size and simulated address, and appends it. `index` may be NULL. */
 pto_status pto_program_add_tensor(pto_program *program, pto_tensor tensor, uint32_t *index,
                                   pto_error *error);

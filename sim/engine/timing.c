@@ -27,9 +27,10 @@ pto_status pto_schedule(pto_timing *timing, uint64_t cycle, const pto_core *core
 static pto_status check_tensors_fit(const pto_program *program, const pto_chip *chip,
                                     pto_error *error)
 {
-    const pto_tensor *last =
-        program->tensors.count ? &program->tensors.items[program->tensors.count - 1] : NULL;
-    double needed_gib = last ? (double)(last->address + last->bytes) * 0x1p-30 : 0;
+    int64_t end = 0;
+    for (size_t i = 0; i < program->tensors.count; i++)
+        end = PTO_MAX(end, program->tensors.items[i].address + program->tensors.items[i].bytes);
+    double needed_gib = (double)end * 0x1p-30;
     if (needed_gib > chip->hbm.size_gib)
         return pto_fail(error, PTO_BAD_INPUT,
                         "the tensors need %.4g GiB, but hbm.size_gib of chip %s is %g", needed_gib,

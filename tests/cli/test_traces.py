@@ -107,6 +107,22 @@ def test_dump_fills_in_what_an_instruction_reads(ptosim, tmp_path):
     assert "list=3,1" in ptosim("dump t.txt").stdout
 
 
+def test_a_tensor_keeps_its_address(ptosim, tmp_path):
+    text = (
+        "l2 clean 4096 512\ninput x fp32 8 {}\ninput y fp32 8\ntask vector\nTLOAD UB@0:fp32:1x8 x"
+    )
+    cycles = []
+    for key in ("", "address=4096"):
+        (tmp_path / "t.txt").write_text(text.format(key))
+        cycles.append(ptosim.json("replay t.txt --record t.ptt")["cycles"])
+        assert ptosim.json("replay", dump(ptosim, "t.ptt"))["cycles"] == cycles[-1]
+    assert cycles[1] < cycles[0]
+    (tmp_path / "t.txt").write_text(
+        text.format("address=0x10000000000").replace("y fp32 8", "y fp32 8 address=0")
+    )
+    assert "hbm.size_gib" in ptosim.refuses("replay t.txt")
+
+
 def test_a_trace_can_come_from_a_pipe(ptosim):
     command = [ptosim.binary, "replay", "/dev/stdin"]
     for name in ("version1.ptt", "version1.txt"):

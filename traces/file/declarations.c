@@ -81,16 +81,19 @@ static pto_status parse_shape(pto_scan *scan, pto_tensor *tensor)
     return pto_scan_gap(scan);
 }
 
-static pto_status parse_range(pto_scan *scan, pto_tensor *tensor)
+static pto_status parse_tensor_keys(pto_scan *scan, pto_tensor *tensor)
 {
-    static const char *const keys[] = {"low", "high", NULL};
+    static const char *const keys[] = {"low", "high", "address", NULL};
+    enum { LOW, HIGH, ADDRESS };
     bool is_float = pto_dtype_is_float(tensor->dtype);
     tensor->low = is_float ? -1 : 0;
     tensor->high = is_float ? 1 : tensor->dtype == PTO_BOOL ? 2 : 8;
     while (pto_scan_more(scan)) {
         int key;
         PTO_TRY(pto_scan_key(scan, keys, &key));
-        PTO_TRY(pto_scan_real(scan, keys[key], key ? &tensor->high : &tensor->low));
+        PTO_TRY(key == ADDRESS
+                    ? pto_scan_integer(scan, keys[key], 0, PTO_MAX_TENSOR_BYTES, &tensor->address)
+                    : pto_scan_real(scan, keys[key], key == HIGH ? &tensor->high : &tensor->low));
     }
     if (tensor->low != tensor->high && !(tensor->low < tensor->high))
         return pto_scan_fail(scan, scan->at, "low, %g, must not be above high, %g", tensor->low,
@@ -101,7 +104,7 @@ static pto_status parse_range(pto_scan *scan, pto_tensor *tensor)
 static pto_status parse_tensor(pto_trace *trace, pto_scan *scan, pto_role role)
 {
     const char *start = scan->at;
-    pto_tensor tensor = {.role = role};
+    pto_tensor tensor = {.role = role, .address = -1};
     uint32_t number;
     PTO_TRY(pto_scan_string(scan, tensor.name, sizeof tensor.name));
     if (pto_names_find(&trace->symbols.tensor_names, tensor.name, &number) ||
@@ -111,13 +114,15 @@ static pto_status parse_tensor(pto_trace *trace, pto_scan *scan, pto_role role)
     PTO_TRY(pto_scan_dtype(scan, &tensor.dtype));
     pto_scan_more(scan);
     PTO_TRY(parse_shape(scan, &tensor));
-    PTO_TRY(parse_range(scan, &tensor));
+    PTO_TRY(parse_tensor_keys(scan, &tensor));
     if (!PTO_PUSH(trace->stored, (pto_stored_tensor){0}) ||
         !pto_names_add(&trace->symbols.tensor_names, tensor.name, &number))
         return pto_out_of_memory(scan->error);
     pto_status status = pto_program_add_tensor(&trace->program, tensor, NULL, scan->error);
     if (status != PTO_OK)
         scan->at = start;
+    else if (tensor.address >= 0)
+        trace->program.tensors.items[number].address = tensor.address;
     return status;
 }
 

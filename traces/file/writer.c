@@ -71,6 +71,8 @@ pto_status pto_write_declarations(pto_trace_writer *writer)
             pto_text_add(line, "%c%" PRId64, axis ? 'x' : ' ', tensor->shape[axis]);
         if (tensor->role == PTO_INPUT || tensor->role == PTO_INOUT)
             pto_text_add(line, " low=%.17g high=%.17g", tensor->low, tensor->high);
+        if (tensor->address != pto_address_after(i ? tensor - 1 : NULL))
+            pto_text_add(line, " address=%" PRId64, tensor->address);
         PTO_TRY(end_declaration(writer));
     }
     return PTO_OK;

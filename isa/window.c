@@ -32,6 +32,13 @@ static void merge_axes(pto_box *box)
         box->runs *= box->axis[i].count;
 }
 
+void pto_box_add_axis(pto_box *box, int64_t count, int64_t stride_bytes)
+{
+    box->end_bytes += (count - 1) * stride_bytes;
+    insert_axis(box, count, stride_bytes);
+    merge_axes(box);
+}
+
 static pto_status too_large(const pto_tensor *tensor, pto_error *error)
 {
     return pto_fault(error, PTO_KIND_BOUNDS,

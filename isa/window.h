@@ -95,6 +95,9 @@ static inline int64_t pto_window_rows(const pto_window *window)
 pto_status pto_window_box(const pto_window *window, const pto_tensor *tensor, pto_box *box,
                           pto_error *error);
 
+/* Repeats a box along one more axis, which it must have room for. */
+void pto_box_add_axis(pto_box *box, int64_t count, int64_t stride_bytes);
+
 /* Offset in the tensor of run number `run`, counting the innermost axis fastest. */
 int64_t pto_box_run_offset(const pto_box *box, int64_t run);
 

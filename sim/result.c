@@ -14,7 +14,7 @@ bool pto_findings_add(pto_findings *findings, pto_kind kind, const char *message
     return false;
 }
 
-static void free_findings(pto_findings *findings)
+void pto_findings_free(pto_findings *findings)
 {
     for (size_t i = 0; i < findings->count; i++)
         free(findings->items[i].message);
@@ -23,8 +23,8 @@ static void free_findings(pto_findings *findings)
 
 void pto_result_free(pto_result *result)
 {
-    free_findings(&result->faults);
-    free_findings(&result->warnings);
+    pto_findings_free(&result->faults);
+    pto_findings_free(&result->warnings);
     for (size_t i = 0; i < result->labels.count; i++)
         free(result->labels.items[i].label);
     free(result->labels.items);

@@ -58,6 +58,7 @@ typedef struct {
 
 /* False when memory runs out. */
 bool pto_findings_add(pto_findings *findings, pto_kind kind, const char *message);
+void pto_findings_free(pto_findings *findings);
 
 /* Harmless on all zeros. */
 void pto_result_free(pto_result *result);

@@ -3,6 +3,7 @@
 #include "sim/run.h"
 
 #include "base/parallel.h"
+#include "sim/check/checker.h"
 #include "sim/check/compare.h"
 #include "sim/engine/timing.h"
 #include "sim/engine/values.h"
@@ -116,8 +117,15 @@ static pto_status time_launch(const run_state *run, pto_l2 *l2, bool real, pto_r
 {
     const pto_run_options *options = run->options;
     pto_timing *timing = NULL;
-    pto_status status = pto_timing_create(run->program, run->chip, run->answers, l2,
-                                          real ? options->observers : NULL, result, &timing, error);
+    pto_observer *observers = real ? options->observers : NULL;
+    pto_checker *checker = NULL;
+    if (real && !options->no_check) {
+        if (!(checker = pto_checker_create(run->program, run->chip)))
+            return pto_out_of_memory(error);
+        observers = pto_checker_observer(checker, observers);
+    }
+    pto_status status = pto_timing_create(run->program, run->chip, run->answers, l2, observers,
+                                          result, &timing, error);
     if (status == PTO_OK)
         status = real && options->scheduler ? options->scheduler(timing, options->context, error)
                                             : drive(run, timing, result, error);
@@ -125,7 +133,10 @@ static pto_status time_launch(const run_state *run, pto_l2 *l2, bool real, pto_r
         status = add_fault(result, error, error);
     if (status == PTO_OK)
         status = pto_timing_finish(timing, error);
+    if (status == PTO_OK && checker)
+        status = pto_checker_finish(checker, result, error);
     pto_timing_destroy(timing);
+    pto_checker_destroy(checker);
     return status;
 }
 

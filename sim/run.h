@@ -28,6 +28,7 @@ typedef struct {
 /* All zeros is a full run with a cold L2. */
 typedef struct {
     bool timing_only, no_golden;
+    bool no_check;    /* look for no races, misused flags or undefined data */
     bool warm_l2;     /* start as if the program had just run */
     pto_l2 *l2;       /* start from this state, and leave the final one in it; or NULL */
     int threads;      /* 0 for all the host's cores */

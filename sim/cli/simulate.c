@@ -117,6 +117,7 @@ static pto_status set_up(simulation *sim, pto_error *error)
         return pto_out_of_memory(error);
     sim->run = (pto_run_options){.timing_only = options->timing_only,
                                  .no_golden = options->no_golden,
+                                 .no_check = options->no_check,
                                  .warm_l2 = warm,
                                  .threads = (int)threads,
                                  .simd = options->simd,

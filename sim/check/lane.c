@@ -1,0 +1,194 @@
+/* Order inside one core: a vector clock for each pipe, carried from pipe to pipe by flags. */
+#include "sim/check/state.h"
+
+#include <stdlib.h>
+
+typedef enum { SET_TWICE, SET_EARLY, LEFT_RAISED } flag_fault;
+
+static __attribute__((cold)) void report_flag(pto_checker *checker, const pto_checked_lane *lane,
+                                              flag_fault fault, pto_site first, pto_site second,
+                                              pto_pipe to, int id)
+{
+    if (!pto_folder_count(&checker->faults,
+                          (pto_finding_key){PTO_KIND_FLAG, to << 8 | fault, first, second}))
+        return;
+    const char *setter = pto_pipe_names[second.pipe], *waiter = pto_pipe_names[to];
+    pto_text text = {0};
+    pto_print_whereabouts(&text, lane->where);
+    pto_text_add(&text, ": flag (%s, %s, %d) ", setter, waiter, id);
+    pto_text_add(&text, fault == LEFT_RAISED ? "is left raised at the end of the task by "
+                        : fault == SET_TWICE ? "is set by "
+                                             : "may be set by ");
+    pto_print_site(&text, second);
+    if (fault == LEFT_RAISED) {
+        pto_text_add(&text,
+                     ", and would leak into the next kernel; to mend it, end with WAIT_FLAG "
+                     "from=%s to=%s id=%d",
+                     setter, waiter, id);
+    } else {
+        pto_text_add(&text, fault == SET_TWICE ? " while still raised by " : " before ");
+        pto_print_site(&text, first);
+        pto_text_add(&text,
+                     "%s, so a signal is lost; to mend it, use another id, or order the set after "
+                     "the last wait with a flag from %s to %s",
+                     fault == SET_EARLY ? " has lowered it" : "", waiter, setter);
+    }
+    pto_folder_describe(&checker->faults, &text);
+}
+
+PTO_INLINE void set_flag(pto_checker *checker, pto_checked_lane *lane, const pto_instr *instr)
+{
+    pto_checked_flag *flag = &lane->flag[instr->from][instr->to][instr->id];
+    pto_clock *known = &lane->known[instr->from];
+    flag->clock.at[instr->from] = 0; /* a set follows all of its own pipe */
+    if (PTO_UNLIKELY(lane->order.raised[instr->from][instr->to][instr->id] > 1))
+        report_flag(checker, lane, SET_TWICE, flag->set, pto_site_of(instr), instr->to, instr->id);
+    else if (PTO_UNLIKELY(flag->task == lane->where.task + 1 &&
+                          !pto_clock_reaches(known, &flag->clock)))
+        report_flag(checker, lane, SET_EARLY, flag->wait, pto_site_of(instr), instr->to, instr->id);
+    flag->clock = *known;
+    flag->clock.at[instr->from] = lane->issued.at[instr->from];
+    flag->set = pto_site_of(instr);
+    flag->task = lane->where.task + 1;
+    lane->raised_flags++;
+}
+
+void pto_lane_learn(pto_checked_lane *lane, const pto_clock *clock)
+{
+    for (uint32_t pipes = pto_core_pipes(lane->where.core_kind); pipes; pipes &= pipes - 1)
+        pto_clock_join(&lane->known[__builtin_ctz(pipes)], clock);
+}
+
+PTO_INLINE void wait_flag(pto_checked_lane *lane, const pto_instr *instr)
+{
+    pto_checked_flag *flag = &lane->flag[instr->from][instr->to][instr->id];
+    flag->wait = pto_site_of(instr);
+    lane->raised_flags--;
+    if (instr->to == PTO_PIPE_S) {
+        pto_lane_learn(lane, &flag->clock);
+        return;
+    }
+    pto_clock_join(&lane->known[instr->to], &flag->clock);
+    if (lane->order.raised[instr->from][instr->to][instr->id] == 0) {
+        flag->clock = lane->known[instr->to];
+        flag->clock.at[instr->to] = lane->issued.at[instr->to];
+    }
+}
+
+static void drain_core(pto_checked_lane *lane)
+{
+    pto_lane_learn(lane, &lane->issued);
+    for (pto_buffer buffer = 0; buffer < PTO_BUFFER_COUNT; buffer++)
+        pto_shadow_clear(&lane->shadow[buffer]);
+}
+
+/* Whether an instruction is long enough for the next to chain on, or hands over block by block. */
+PTO_INLINE bool streams(const pto_limits *limits, const pto_instr *instr)
+{
+    if (instr->pipe == PTO_PIPE_M)
+        return pto_ceil_div(instr->tile[1].valid_rows, PTO_FRACTAL_ROWS) *
+                   pto_ceil_div(instr->tile[2].valid_cols, PTO_FRACTAL_ROWS) >=
+               limits->cube_chain_fractals;
+    if (instr->pipe != PTO_PIPE_V)
+        return instr->unit_flag;
+    uint64_t widest_bytes = 0;
+    for (int i = 0; i < instr->tile_count; i++)
+        if (pto_form_of(instr)->operand[i].access != PTO_CLOBBER)
+            widest_bytes =
+                PTO_MAX(widest_bytes, (uint64_t)instr->span[i].count * instr->span[i].run_bytes);
+    return widest_bytes + limits->repeat_bytes >
+           (uint64_t)limits->vector_chain_repeats * limits->repeat_bytes;
+}
+
+static void do_work(pto_checker *checker, pto_checked_lane *lane, const pto_instr *instr)
+{
+    pto_pipe pipe = instr->pipe;
+    uint64_t tick = ++lane->issued.at[pipe];
+    if (pipe == PTO_PIPE_FIX && instr->unit_flag)
+        pto_clock_join(&lane->known[pipe], &lane->final_matmul);
+    else if (instr->unit_flag == PTO_UNIT_FLAG_FINAL)
+        lane->final_matmul = pto_conveyed(lane, pipe);
+    else if (pipe == PTO_PIPE_S)
+        lane->known[pipe].at[pipe] = tick - 1;
+    pto_toucher toucher = {instr,       &lane->known[pipe], tick, streams(&checker->limits, instr),
+                           lane->where, &checker->faults};
+    checker->out_of_memory |= !pto_shadow_enter(lane->shadow, &toucher);
+    pto_undefined_follow(&lane->undefined, instr, &lane->where);
+    if (instr->window && instr->box->run_bytes &&
+        checker->tensors[instr->window->tensor].role != PTO_INPUT)
+        pto_check_global(checker, lane, instr);
+}
+
+PTO_INLINE void carry_out(pto_checker *checker, pto_checked_lane *lane, const pto_instr *instr)
+{
+    if (instr->op == PTO_SET_FLAG)
+        set_flag(checker, lane, instr);
+    else if (instr->op == PTO_WAIT_FLAG)
+        wait_flag(lane, instr);
+    else if (instr->tile_count || instr->window)
+        do_work(checker, lane, instr);
+    else if (instr->pipe == PTO_PIPE_ALL)
+        drain_core(lane);
+    else if (instr->op == PTO_BARRIER)
+        lane->known[instr->pipe].at[instr->pipe] = lane->issued.at[instr->pipe];
+    else if (instr->op == PTO_CROSS_SET || instr->op == PTO_CROSS_WAIT)
+        pto_check_cross_flag(checker, lane, instr);
+}
+
+static void release_held(pto_checker *checker, pto_checked_lane *lane)
+{
+    uint64_t unused;
+    for (const pto_instr *instr; (instr = pto_order_release(&lane->order, &unused));)
+        carry_out(checker, lane, instr);
+}
+
+void pto_lane_check(pto_checker *checker, pto_checked_lane *lane, const pto_instr *instr,
+                    size_t count)
+{
+    for (const pto_instr *end = instr + count; instr < end && !lane->stuck; instr++) {
+        pto_order_verdict verdict = pto_order_offer(&lane->order, instr, 0);
+        if (PTO_UNLIKELY(verdict != PTO_ORDER_NOW)) {
+            lane->stuck = verdict != PTO_ORDER_HELD;
+            checker->out_of_memory |= verdict == PTO_ORDER_NO_MEMORY;
+            continue;
+        }
+        carry_out(checker, lane, instr);
+        if (PTO_UNLIKELY(lane->order.held_count))
+            release_held(checker, lane);
+    }
+    checker->out_of_memory |= lane->undefined.out_of_memory;
+}
+
+void pto_lane_begin(pto_checked_lane *lane)
+{
+    lane->issued = lane->final_matmul = (pto_clock){{0}};
+    memset(lane->known, 0, sizeof lane->known);
+    for (pto_buffer buffer = 0; buffer < PTO_BUFFER_COUNT; buffer++)
+        pto_shadow_clear(&lane->shadow[buffer]);
+    pto_undefined_clear(&lane->undefined);
+}
+
+void pto_lane_end(pto_checker *checker, pto_checked_lane *lane)
+{
+    if (lane->raised_flags == 0)
+        return;
+    for (pto_pipe from = 0; from < PTO_PIPE_COUNT; from++)
+        for (pto_pipe to = 0; to < PTO_PIPE_COUNT; to++)
+            for (int id = 0; id < PTO_MAX_EVENT_IDS; id++)
+                if (lane->order.raised[from][to][id])
+                    report_flag(checker, lane, LEFT_RAISED, (pto_site){0},
+                                lane->flag[from][to][id].set, to, id);
+    lane->raised_flags = 0;
+    pto_order_reset(&lane->order);
+}
+
+void pto_lane_free(pto_checked_lane *lane)
+{
+    if (!lane)
+        return;
+    for (pto_buffer buffer = 0; buffer < PTO_BUFFER_COUNT; buffer++)
+        pto_shadow_free(&lane->shadow[buffer]);
+    pto_undefined_free(&lane->undefined);
+    pto_order_reset(&lane->order);
+    free(lane);
+}

@@ -33,6 +33,7 @@ struct pto_fusion {
     pto_store stores[MAX_STORES];
     pto_node *obstacle;
     remedy remedy;
+bool has_companions; /* so the obstacle may be theirs */
     pto_vector_kernel *fused, *selected;
     pto_placer placer;
 };
@@ -441,7 +442,7 @@ static const pto_origin *origin_of(const pto_store *lead)
                                                            : lead->origin;
 }
 
-static bool attempt(pto_fusion *f, pto_store lead)
+static bool attempt(pto_fusion *f, pto_store lead, bool alone)
 {
     pto_lowering *l = f->l;
     *f->fused = (pto_vector_kernel){PTO_PAYLOAD_VECTOR};
@@ -451,13 +452,16 @@ static bool attempt(pto_fusion *f, pto_store lead)
         f->fused->extent[lead.value->statement->axis] = 1;
     f->now = (progress){.fold_axis = -1};
     f->stores[0] = lead;
+f->has_companions = false;
     item root = upright(lead.value, f->fused->extent);
     root.step = visit(f, root);
     if (root.step < 0)
         return false;
     note_wishes(f, origin_of(&lead), &root);
     add_store(f, &root, lead);
-    uint32_t joined = add_companions(f);
+    int own_steps = f->now.step_count;
+uint32_t joined = alone ? 0 : add_companions(f);
+f->has_companions = f->now.step_count > own_steps;
     int asked_for = f->now.store_count;
     bool done = keep_survivors(f);
     if (done) {
@@ -525,7 +529,7 @@ void pto_fuse_and_run(pto_lowering *l, pto_store store)
             store.rehomes = false;
             break;
         }
-        if (attempt(f, store))
+        if (attempt(f, store, false) || (f->has_companions && attempt(f, store, true)))
             return;
         clear_obstacle(l, f);
     }

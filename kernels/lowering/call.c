@@ -132,7 +132,8 @@ static void touch_region(pto_lowering *l, const pto_region *region, pto_touch to
         pto_edges_touch(l, &window, touch);
 }
 
-static void submit_tasks(pto_lowering *l, payload *task)
+/* False if the operator has nothing to do. */
+static bool submit_tasks(pto_lowering *l, payload *task)
 {
     const pto_custom_op *op = task->statement->custom->op;
     int64_t pieces = 0;
@@ -154,6 +155,7 @@ static void submit_tasks(pto_lowering *l, payload *task)
         pto_edges_submit(l, op->kind, &task->statement->origin, task, sizeof *task);
     }
     pto_edges_commit(l);
+    return pieces > 0;
 }
 
 void pto_call_run(pto_lowering *l, pto_node *node)
@@ -184,8 +186,9 @@ void pto_call_run(pto_lowering *l, pto_node *node)
     for (int i = 0; i < node->operand_count; i++)
         tidy_strides(&task.call.operand[i]);
     const pto_region *made = s->custom->op->in_place ? task.call.operand : task.call.result;
-    if (pto_region_count(made, 0, made->rank) > 0)
-        submit_tasks(l, &task);
+    if (pto_region_count(made, 0, made->rank) > 0 && !submit_tasks(l, &task) && !task.call.atomic)
+        for (int i = 0; i < s->result_count; i++)
+            pto_clear(l, stores[i].place);
     for (int i = 0; i < s->result_count; i++)
         pto_store_finish(l, &stores[i]);
     pto_node_release(l, node);

@@ -33,7 +33,7 @@ struct pto_fusion {
     pto_store stores[MAX_STORES];
     pto_node *obstacle;
     remedy remedy;
-bool has_companions; /* so the obstacle may be theirs */
+    bool has_companions; /* so the obstacle may be theirs */
     pto_vector_kernel *fused, *selected;
     pto_placer placer;
 };
@@ -452,7 +452,7 @@ static bool attempt(pto_fusion *f, pto_store lead, bool alone)
         f->fused->extent[lead.value->statement->axis] = 1;
     f->now = (progress){.fold_axis = -1};
     f->stores[0] = lead;
-f->has_companions = false;
+    f->has_companions = false;
     item root = upright(lead.value, f->fused->extent);
     root.step = visit(f, root);
     if (root.step < 0)
@@ -460,8 +460,8 @@ f->has_companions = false;
     note_wishes(f, origin_of(&lead), &root);
     add_store(f, &root, lead);
     int own_steps = f->now.step_count;
-uint32_t joined = alone ? 0 : add_companions(f);
-f->has_companions = f->now.step_count > own_steps;
+    uint32_t joined = alone ? 0 : add_companions(f);
+    f->has_companions = f->now.step_count > own_steps;
     int asked_for = f->now.store_count;
     bool done = keep_survivors(f);
     if (done) {

@@ -159,6 +159,8 @@ bool pto_store_is_whole(const pto_store *store);
 void pto_store_finish(pto_lowering *l, pto_store *store);
 /* Makes a node STORED. */
 void pto_compute(pto_lowering *l, pto_node *node);
+/* Writes zeros to the valid part of a place, at once. */
+void pto_clear(pto_lowering *l, const pto_node *place);
 /* Moves a STORED node to row-major scratch of these extents, with zeros beyond its reach. */
 void pto_repack(pto_lowering *l, pto_node *node, const int64_t *extents);
 /* Moves away the values that writing the valid part of a place would spoil. */

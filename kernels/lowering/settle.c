@@ -35,15 +35,31 @@ void pto_store_finish(pto_lowering *l, pto_store *store)
     pto_node_release(l, store->place);
 }
 
+void pto_clear(pto_lowering *l, const pto_node *place)
+{
+    pto_node *all = pto_node_share(l, place, PTO_NODE_PLACE);
+    pto_region *at = &all->at;
+    if (pto_dtype_bits(at->dtype) == 4) {
+        /* The chip fills only whole bytes. Such places are packed scratch. */
+        *at =
+            (pto_region){at->tensor,
+                         PTO_UINT8,
+                         1,
+                         .offset = at->offset / 2,
+                         .stride = {1},
+                         .valid = {pto_dtype_bytes(at->dtype, pto_region_count(at, 0, at->rank))}};
+    }
+    pto_node *zero = pto_node_new(l, PTO_NODE_CONSTANT, at->dtype, at->rank, at->valid);
+    zero->scalar.integer = 0;
+    pto_fuse_and_run(l, (pto_store){zero, all, .origin = l->origin});
+}
+
 void pto_repack(pto_lowering *l, pto_node *node, const int64_t *extents)
 {
     int rank = node->at.rank;
     pto_node *home = pto_place_new(l, NULL, node->at.dtype, rank, extents);
-    if (!pto_extents_within(rank, extents, node->reach)) {
-        pto_node *zero = pto_node_new(l, PTO_NODE_CONSTANT, node->at.dtype, rank, extents);
-        zero->scalar.integer = 0;
-        pto_fuse_and_run(l, (pto_store){zero, pto_node_hold(home), .origin = l->origin});
-    }
+    if (!pto_extents_within(rank, extents, node->reach))
+        pto_clear(l, home);
     pto_node *part = pto_node_share(l, home, PTO_NODE_PLACE);
     for (int axis = 0; axis < rank; axis++)
         part->at.valid[axis] = PTO_MIN(extents[axis], node->reach[axis]);

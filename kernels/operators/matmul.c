@@ -73,7 +73,8 @@ static pto_status plan(pto_call *call, const pto_limits *limits, int64_t *pieces
     int32_t unit = dtype == PTO_INT8 ? 2 * PTO_FRACTAL_ROWS : PTO_FRACTAL_ROWS;
     pto_matmul_tiling wish = {wished_side(asked->cube_m[0], m, PTO_FRACTAL_ROWS, limits),
                               wished_side(asked->cube_n[0], n, PTO_FRACTAL_ROWS, limits),
-                              wished_side(asked->cube_k[0], k, unit, limits)},
+                              wished_side(asked->cube_k[0], k, unit, limits),
+                              .trans_a = call->integer[A_TRANS], .trans_b = call->integer[B_TRANS]},
                       tiling;
     if (wish.k && asked->cube_k[1])
         wish.step_k = (int32_t)pto_ceil_div(PTO_MIN(asked->cube_k[1], k), wish.k);

@@ -108,7 +108,8 @@ typedef struct {
     /* Optional: narrows the results' valid shapes, which start whole. Addresses are not yet set. */
     void (*valid)(pto_call *call);
     /* Counts the pieces of work. They may run in any order, so no two may write the same bytes
-     * unless atomically. Not called if the first result, or the operand updated, is empty. */
+     * unless atomically. Not called if the first result, or the operand updated, is empty.
+     * With no pieces, the results are zeros. */
     pto_status (*plan)(pto_call *call, const pto_limits *limits, int64_t *pieces, pto_error *error);
     /* Emits one lane of the task that does pieces first to end - 1. */
     void (*emit)(const pto_call *call, int64_t first, int64_t end, int lane, pto_emitter *emitter);

@@ -440,7 +440,7 @@ TEST(lowering, random_programs_match_a_naive_model)
                               test_chip("910b1", "cube_cores=3 buffers.ub_kib=6")};
     const char *range = getenv("PTOSIM_SEEDS");
     char *colon;
-    uint64_t first = strtoull(range ? range : "0:400", &colon, 10),
+    uint64_t first = strtoull(range ? range : "0:1500", &colon, 10),
              end = *colon ? strtoull(colon + 1, NULL, 10) : first + 1;
     int64_t compared = 0;
     for (uint64_t seed = first; seed < end; seed++)

@@ -7,20 +7,29 @@
 #include <strings.h>
 
 #define PTO_KERNEL(name) extern const pto_kernel pto_kernel_##name;
+#define PTO_FAMILY(name) extern const pto_kernel pto_##name##_kernels[];
 #include "kernels/kernels.def"
 #undef PTO_KERNEL
+#undef PTO_FAMILY
 
 /* Large enough for any tensor, and small enough that a product of two cannot overflow. */
 #define MAX_COUNT INT64_C(0x7fffffff)
 
 const pto_kernel *pto_kernel_at(size_t index)
 {
-    static const pto_kernel *const kernels[] = {
-#define PTO_KERNEL(name) &pto_kernel_##name,
+    static const struct {
+        const pto_kernel *first;
+        size_t most;
+    } entries[] = {
+#define PTO_KERNEL(name) {&pto_kernel_##name, 1},
+#define PTO_FAMILY(name) {pto_##name##_kernels, SIZE_MAX},
 #include "kernels/kernels.def"
-#undef PTO_KERNEL
     };
-    return index < PTO_COUNT_OF(kernels) ? kernels[index] : NULL;
+    for (size_t i = 0; i < PTO_COUNT_OF(entries); i++)
+        for (size_t j = 0; j < entries[i].most && entries[i].first[j].name; j++)
+            if (index-- == 0)
+                return &entries[i].first[j];
+    return NULL;
 }
 
 static pto_status find_kernel(const char *name, const pto_kernel **kernel, pto_error *error)

@@ -1,7 +1,7 @@
 /* Every kernel in the library, with random sizes, dtypes, tilings and chips, against its golden
  * reference. PTOSIM_SEED and PTOSIM_ROUNDS in the environment explore further. */
 #include "kernels/kernel.h"
-#include "tests/support/harness.h"
+#include "tests/support/planted.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,6 +10,8 @@ typedef struct {
     uint64_t random;
     const pto_kernel *kernel;
     char command[512];
+    const char *chip_name, *chip_change;
+    pto_chip chip;
     int rank, dim;
     int64_t shape[PTO_MAX_RANK];
 } trial;
@@ -76,7 +78,7 @@ static void maybe_set(trial *t, const char *name, int64_t value)
 }
 
 /* The kernel's default, or any dtype that it does not refuse as such. */
-static void choose_dtype(trial *t, const pto_chip *chip)
+static void choose_dtype(trial *t)
 {
     for (int tries = 0; tries < 40; tries++) {
         const char *name = pto_dtype_name(between(t, 0, coin(t) ? PTO_BF16 : PTO_DTYPE_COUNT - 1));
@@ -85,7 +87,7 @@ static void choose_dtype(trial *t, const pto_chip *chip)
         pto_program *program;
         pto_error error;
         pto_status status =
-            pto_kernel_build(t->kernel->name, &(const char *){pair}, 1, chip, &program, &error);
+            pto_kernel_build(t->kernel->name, &(const char *){pair}, 1, &t->chip, &program, &error);
         pto_program_destroy(program);
         if (status == PTO_OK) {
             set_text(t, "dtype", name);
@@ -242,58 +244,86 @@ static int64_t from_environment(const char *name, int64_t if_absent)
     return text ? strtoll(text, NULL, 10) : if_absent;
 }
 
-/* Returns whether it passed, and prints the command that repeats it if not. */
-static bool try_kernel(const pto_kernel *kernel, uint64_t seed)
+static trial make_trial(const pto_kernel *kernel, int64_t round)
 {
     static const char *const changes[] = {"", "", "cube_cores=2", "cube_cores=5",
                                           "buffers.ub_kib=128"};
-    trial t = {seed, kernel};
-    const char *chip_name = pto_chip_names[between(&t, 0, 3)];
-    const char *change = changes[between(&t, 0, PTO_COUNT_OF(changes) - 1)];
-    pto_chip chip = test_chip(chip_name, change);
+    trial t = {pto_mix64((uint64_t)from_environment("PTOSIM_SEED", 1)) + (uint64_t)round, kernel};
+    for (const char *letter = kernel->name; *letter; letter++)
+        t.random = pto_mix64(t.random + (uint64_t)*letter);
+    t.chip_name = pto_chip_names[between(&t, 0, 3)];
+    t.chip_change = changes[between(&t, 0, PTO_COUNT_OF(changes) - 1)];
+    t.chip = test_chip(t.chip_name, t.chip_change);
     snprintf(t.command, sizeof t.command, "%s", kernel->name);
-    choose_dtype(&t, &chip);
+    choose_dtype(&t);
     choose_args(&t);
+    return t;
+}
 
-    test_run run = test_try_kernel(t.command, &chip, &(pto_run_options){.threads = 1});
+/* If it fails, this prints the command that repeats it. */
+static bool passes(const trial *t)
+{
+    test_run run = test_try_kernel(t->command, &t->chip, &(pto_run_options){.threads = 1});
     const pto_result *result = &run.result;
-    bool checked = result->golden == PTO_GOLDEN_PASS || named(&t, " stream ");
+    bool checked = result->golden == PTO_GOLDEN_PASS || named(t, " stream ");
     const char *trouble = run.status != PTO_OK     ? run.error.message
                           : result->faults.count   ? result->faults.items[0].message
                           : result->warnings.count ? result->warnings.items[0].message
                           : checked                ? NULL
                                                    : "no golden reference";
     if (trouble)
-        printf("ptosim run %s --chip %s%s%s\n    %s\n", t.command, chip_name,
-               *change ? " --set " : "", change, trouble);
+        printf("ptosim run %s --chip %s%s%s\n    %s\n", t->command, t->chip_name,
+               *t->chip_change ? " --set " : "", t->chip_change, trouble);
     test_run_free(&run);
     return !trouble;
 }
 
-static int failures_in(const char *names, bool among, int64_t rounds)
+static int failures(bool on_cube, int64_t rounds)
 {
-    int failures = 0;
-    uint64_t seed = pto_mix64((uint64_t)from_environment("PTOSIM_SEED", 1));
+    static const char cube_kernels[] = " matmul batch_matmul attention conv2d transformer_layer ";
+    int count = 0;
     for (size_t i = 0; pto_kernel_at(i); i++) {
-        const pto_kernel *kernel = pto_kernel_at(i);
-        uint64_t own = seed;
-        for (const char *letter = kernel->name; *letter; letter++)
-            own = pto_mix64(own + (uint64_t)*letter);
-        if (named(&(trial){.kernel = kernel}, names) == among)
-            for (int64_t round = 0; round < from_environment("PTOSIM_ROUNDS", rounds); round++)
-                failures += !try_kernel(kernel, pto_mix64(own + (uint64_t)round));
+        if (named(&(trial){.kernel = pto_kernel_at(i)}, cube_kernels) != on_cube)
+            continue;
+        for (int64_t round = 0; round < from_environment("PTOSIM_ROUNDS", rounds); round++) {
+            trial t = make_trial(pto_kernel_at(i), round);
+            count += !passes(&t);
+        }
     }
-    return failures;
+    return count;
 }
-
-static const char cube_kernels[] = " matmul batch_matmul attention conv2d transformer_layer ";
 
 TEST(kernel_properties, vector_kernels_match_their_references)
 {
-    CHECK_EQ(failures_in(cube_kernels, false, 10), 0);
+    CHECK_EQ(failures(false, 12), 0);
 }
 
 TEST(kernel_properties, cube_kernels_match_their_references)
 {
-    CHECK_EQ(failures_in(cube_kernels, true, 30), 0);
+    CHECK_EQ(failures(true, 30), 0);
+}
+
+/* Makes a load, or a fill where a kernel loads nothing, stop one column short. */
+static bool lose_a_column(pto_instr *instr, pto_operands *operands)
+{
+    bool loads = instr->op == PTO_TLOAD || instr->op == PTO_MGATHER;
+    if (!loads && instr->op != PTO_TEXPANDS && instr->op != PTO_TCI)
+        return false;
+    operands->tile[0].valid_cols--;
+    if (loads)
+        operands->window.size[operands->window.rank - 1]--;
+    return true;
+}
+
+/* The lost element need not matter, as when a gather does not pick it, so a kernel has some tries. */
+TEST(kernel_properties, a_planted_error_fails_every_kernel)
+{
+    for (size_t i = 0; pto_kernel_at(i); i++) {
+        bool caught = !strcmp(pto_kernel_at(i)->name, "stream"); /* which has no result */
+        for (int64_t round = 0; round < 12 && !caught; round++) {
+            trial t = make_trial(pto_kernel_at(i), round);
+            caught = test_golden_rejects(t.command, &t.chip, lose_a_column);
+        }
+        CHECK_THAT(caught, "%s never noticed", pto_kernel_at(i)->name);
+    }
 }

@@ -15,6 +15,12 @@ static double real_remainder(double a, double b)
     return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
+static double as_half(double value)
+{
+    pto_golden_round(PTO_FP16, PTO_ROUND_RINT, &value, 1);
+    return value;
+}
+
 static double gelu_by_tanh(double a)
 {
     return a * (1 + tanh(sqrt(M_2_PI) * (a + 0.044715 * a * a * a))) / 2;
@@ -53,6 +59,7 @@ typedef void strip_fn(strip *x, int64_t count, const pto_golden_call *call);
     static void real_of_##name(strip *x, int64_t count, const pto_golden_call *call)   \
     {                                                                                  \
         UNUSED double s = call->real[0], t = call->real[1], n = (double)call->integer; \
+        UNUSED pto_dtype dtype = call->in[0].dtype; \
         for (int64_t i = 0; i < count; i++) {                                          \
             UNUSED double a = x[0].real[i], b = x[1].real[i], c = x[2].real[i];        \
             x[0].real[i] = (value);                                                    \
@@ -74,11 +81,11 @@ typedef struct {
     const char *name;
     strip_fn *apply;
     bool integer;
-    double ulps, atol;
+    double ulps, atol_32, atol_16;
 } function;
 
 static const function functions[] = {
-#define REAL(name, value, ulps, atol) {#name, real_of_##name, false, ulps, atol},
+#define REAL(name, value, ...) {#name, real_of_##name, false, __VA_ARGS__},
 #define INTEGER(name, value) {#name, integer_of_##name, true, EXACT, 0},
 #include "kernels/golden/elementwise.def"
 };
@@ -140,7 +147,7 @@ static pto_status apply(const pto_golden_request *request, const function *f)
     PTO_TRY(pto_golden_result(y, f->ulps == EXACT, request->out, request->error));
     if (f->ulps != EXACT && pto_dtype_is_float(y->dtype)) {
         request->out->rtol += f->ulps * pto_golden_epsilon(PTO_FP32);
-        request->out->atol += f->atol;
+        request->out->atol += y->dtype == PTO_FP32 ? f->atol_32 : f->atol_16;
     }
     pto_parallel_for(request->threads, pto_golden_count(y), 64 * STRIP, apply_range, &j);
     return PTO_OK;

@@ -88,6 +88,12 @@ static double sum(const line *l)
     return only(l, l->y[l->n - 1], size);
 }
 
+static double mean(const line *l)
+{
+    double size = sum(l);
+    return only(l, l->y[0] / (double)l->n, size / (double)l->n);
+}
+
 static double prod(const line *l)
 {
     cumprod(l);
@@ -116,8 +122,8 @@ static double argmin(const line *l)
 
 static double var(const line *l)
 {
-    double mean = mean_of(l), divisor = fmax((double)l->n - l->call->real[0], 0);
-    return only(l, squares_about(l, mean) / divisor, mean * mean * 0x1p-20);
+    double centre = mean_of(l), divisor = fmax((double)l->n - l->call->real[0], 0);
+    return only(l, squares_about(l, centre) / divisor, centre * centre * 0x1p-20);
 }
 
 static double softmax(const line *l)
@@ -140,10 +146,10 @@ static double rms_norm(const line *l)
 
 static double layer_norm(const line *l)
 {
-    double mean = mean_of(l);
-    double scale = 1 / sqrt(squares_about(l, mean) / (double)l->n + l->call->real[0]);
+    double centre = mean_of(l);
+    double scale = 1 / sqrt(squares_about(l, centre) / (double)l->n + l->call->real[0]);
     for (int64_t i = 0; i < l->n; i++)
-        l->y[i] = (l->x[i] - mean) * scale * l->u[i] + l->v[i];
+        l->y[i] = (l->x[i] - centre) * scale * l->u[i] + l->v[i];
     return 4 *
            (largest_size(l->x, l->n) * scale * largest_size(l->u, l->n) + largest_size(l->v, l->n));
 }
@@ -213,7 +219,7 @@ typedef struct {
 
 #define ROW(name, ...) {#name, name, __VA_ARGS__}
 static const function functions[] = {
-    ROW(sum, 0),
+    ROW(sum, 0), ROW(mean, 1),
     ROW(prod, 8),
     ROW(cumsum, 0),
     ROW(cumprod, 8),

@@ -114,6 +114,7 @@ enum {
 
 const pto_kernel pto_rows_kernels[] = {
     ROW(sum,        ALONG("fp16", KEEPDIM), "the sum along an axis", reduce, SIGNED),
+    ROW(mean,       ALONG("fp16", KEEPDIM), "the mean along an axis", reduce, REAL),
     ROW(prod,       ALONG("fp32", KEEPDIM), "the product along an axis", reduce, PTO_DTYPES_ARITHMETIC & ~PTO_BIT(PTO_FP16), NEAR_ONE),
     ROW(amax,       ALONG("fp16", KEEPDIM), "the maximum along an axis", reduce, SIGNED),
     ROW(amin,       ALONG("fp16", KEEPDIM), "the minimum along an axis", reduce, SIGNED),

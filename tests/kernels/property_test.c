@@ -102,7 +102,7 @@ static void choose_shape(trial *t)
     int least = named(t, " triu tril quantize dequantize prelu ") ? 2 : 1;
     t->rank =
         named(t, " scatter_update stream ") ? 2 : (int)between(t, least, 5 - named(t, " one_hot "));
-    int64_t room = named(t, " one_hot expand index_add index_put index_select ") ? 4000 : 100000;
+    int64_t room = named(t, " one_hot index_add index_put index_select ") ? 4000 : 100000;
     int start = (int)between(t, 0, t->rank - 1);
     for (int i = 0; i < t->rank; i++)
         room /= t->shape[(start + i) % t->rank] = size_up_to(t, room);
@@ -112,8 +112,11 @@ static void choose_shape(trial *t)
         t->shape[t->dim] += t->shape[t->dim] % 2;
     if (named(t, " prod cumprod ")) /* so that the product stays in range */
         t->shape[t->dim] = PTO_MIN(t->shape[t->dim], 3000);
-    if (named(t, " expand "))
-        t->shape[t->dim] = 1;
+    if (named(t, " expand ")) {
+        set_list(t, "out_shape", t->shape, t->rank);
+        for (int axis = 0; axis < t->rank; axis++)
+            t->shape[axis] = axis == t->dim || coin(t) ? 1 : t->shape[axis];
+    }
     set_list(t, "shape", t->shape, t->rank);
 }
 

@@ -59,7 +59,7 @@ typedef void strip_fn(strip *x, int64_t count, const pto_golden_call *call);
     static void real_of_##name(strip *x, int64_t count, const pto_golden_call *call)   \
     {                                                                                  \
         UNUSED double s = call->real[0], t = call->real[1], n = (double)call->integer; \
-        UNUSED pto_dtype dtype = call->in[0].dtype; \
+        UNUSED pto_dtype dtype = call->in[0].dtype;                                    \
         for (int64_t i = 0; i < count; i++) {                                          \
             UNUSED double a = x[0].real[i], b = x[1].real[i], c = x[2].real[i];        \
             x[0].real[i] = (value);                                                    \

@@ -219,23 +219,12 @@ typedef struct {
 
 #define ROW(name, ...) {#name, name, __VA_ARGS__}
 static const function functions[] = {
-    ROW(sum, 0), ROW(mean, 1),
-    ROW(prod, 8),
-    ROW(cumsum, 0),
-    ROW(cumprod, 8),
-    ROW(amax, EXACT),
-    ROW(amin, EXACT),
-    ROW(argmax, EXACT),
-    ROW(argmin, EXACT),
-    ROW(topk, EXACT),
-    ROW(argsort, EXACT),
-    ROW(var, 8),
-    ROW(softmax, 16),
-    ROW(rms_norm, 8),
-    ROW(layer_norm, 8),
-    ROW(swiglu, 8),
-    ROW(rope, 2),
-    ROW(dynamic_quant, 2, 1),
+    ROW(sum, 0),      ROW(mean, 1),        ROW(prod, 8),
+    ROW(cumsum, 0),   ROW(cumprod, 8),     ROW(amax, EXACT),
+    ROW(amin, EXACT), ROW(argmax, EXACT),  ROW(argmin, EXACT),
+    ROW(topk, EXACT), ROW(argsort, EXACT), ROW(var, 8),
+    ROW(softmax, 16), ROW(rms_norm, 8),    ROW(layer_norm, 8),
+    ROW(swiglu, 8),   ROW(rope, 2),        ROW(dynamic_quant, 2, 1),
 };
 
 typedef struct {

@@ -43,8 +43,9 @@ pto_var *pto_layer_gelu(pto_recording *r, pto_var *x, bool by_tanh)
                                    -7.93821788e-6, 2.66892755e-7, -3.61123142e-9};
     pto_var *value = wide(r, x);
     pto_var *exponent = by_tanh ? odd_polynomial(r, value, tanh_form, PTO_COUNT_OF(tanh_form))
-                        : x->dtype == PTO_FP32 ? odd_polynomial(r, value, seven, PTO_COUNT_OF(seven))
-                                               : odd_polynomial(r, value, five, PTO_COUNT_OF(five));
+                        : x->dtype == PTO_FP32
+                            ? odd_polynomial(r, value, seven, PTO_COUNT_OF(seven))
+                            : odd_polynomial(r, value, five, PTO_COUNT_OF(five));
     return PTO_DO(r, "cast", gated(r, value, exponent), x->dtype);
 }
 

@@ -26,24 +26,6 @@ static void var(pto_draft *d)
                             pto_draft_int(d, "keepdim")));
 }
 
-static void topk(pto_draft *d)
-{
-    pto_var *x = pto_draft_x(d);
-    int dim = pto_draft_dim(d, x->rank);
-    d->call.integer = pto_draft_int(d, "largest");
-    pto_value both = PTO_APPLY(d->r, "topk", x, pto_draft_int(d, "k"), dim, d->call.integer);
-    pto_draft_output(d, "y", pto_result_tensor(d->r, both, 0));
-    pto_draft_output(d, "index", pto_result_tensor(d->r, both, 1));
-}
-
-static void argsort(pto_draft *d)
-{
-    pto_var *x = pto_draft_x(d);
-    int dim = pto_draft_dim(d, x->rank);
-    d->call.integer = pto_draft_int(d, "descending");
-    pto_draft_output(d, "y", PTO_DO(d->r, "argsort", x, dim, d->call.integer));
-}
-
 static void swiglu(pto_draft *d)
 {
     pto_var *x = pto_draft_x(d);
@@ -118,17 +100,9 @@ const pto_kernel pto_rows_kernels[] = {
     ROW(prod,       ALONG("fp32", KEEPDIM), "the product along an axis", reduce, PTO_DTYPES_ARITHMETIC & ~PTO_BIT(PTO_FP16), NEAR_ONE),
     ROW(amax,       ALONG("fp16", KEEPDIM), "the maximum along an axis", reduce, SIGNED),
     ROW(amin,       ALONG("fp16", KEEPDIM), "the minimum along an axis", reduce, SIGNED),
-    ROW(argmax,     ALONG("fp16", KEEPDIM), "the position of the first maximum", reduce, REAL),
-    ROW(argmin,     ALONG("fp16", KEEPDIM), "the position of the first minimum", reduce, REAL),
     ROW(var,        PTO_VECTOR_PARAMS("fp16", "1024x1024", {"dim", PTO_PARAM_INTS, "-1", "the axes, such as 0:2"},
                         {"correction", PTO_PARAM_REAL, "1", "taken from the count before dividing"}, KEEPDIM),
                     "the variance over some axes", var, REAL, {{-2, 6}}),
-    ROW(cumsum,     ALONG("fp32"), "running sums along an axis", along_dim, SIGNED),
-    ROW(cumprod,    ALONG("fp32"), "running products along an axis", along_dim, REAL, NEAR_ONE),
-    ROW(topk,       ALONG("fp32", {"k", PTO_PARAM_COUNT, "8", "how many"}, {"largest", PTO_PARAM_BOOL, "1", "0 takes the smallest"}),
-                    "the k largest of each row, in order, and their positions", topk, PTO_BIT(PTO_FP32)),
-    ROW(argsort,    ALONG("fp32", {"descending", PTO_PARAM_BOOL, "0", "largest first"}),
-                    "the positions that sort an axis; stable", argsort, PTO_DTYPES_FLOAT),
     ROW(softmax,    ALONG("fp16"), "exp(x), scaled to sum to 1 along an axis", along_dim, REAL),
     ROW(swiglu,     ALONG("fp16"), "silu(first half) * second half", swiglu, REAL),
     ROW(rms_norm,   ALONG("fp16", EPS), "rows divided by their root mean square, times weight", rms_norm, REAL),

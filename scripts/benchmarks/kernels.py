@@ -76,7 +76,9 @@ PEERS: dict[str, Peer] = {
     **same_names(binary, "eq ne lt le gt ge logical_and"),
     **same_names(whole, "gcd bitwise_and bitwise_or bitwise_xor"),
     **same_names(whole, "bitwise_left_shift bitwise_right_shift"),
-    **same_names(along_rows, "sum mean prod amax amin argmax argmin var cumsum cumprod argsort softmax"),
+    **same_names(
+        along_rows, "sum mean prod amax amin argmax argmin var cumsum cumprod argsort softmax"
+    ),
     "copy": unary(torch.clone),
     "cast": unary(Tensor.half),
     "floor_div": whole(torch.floor_divide),

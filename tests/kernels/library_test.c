@@ -109,7 +109,8 @@ static bool truncate_a_result(pto_instr *instr, pto_operands *operands)
 TEST(kernel_library, tolerances_are_tight)
 {
     pto_chip chip = test_chip("910b1", "");
-    CHECK(test_golden_rejects("gelu shape=9x999 dtype=fp32 approximate=tanh", &chip, nudge_a_constant));
+    CHECK(test_golden_rejects("gelu shape=9x999 dtype=fp32 approximate=tanh", &chip,
+                              nudge_a_constant));
     CHECK(test_golden_rejects("sigmoid shape=9x999 dtype=fp32", &chip, nudge_a_constant));
     CHECK(test_golden_rejects("rms_norm shape=9x999 dtype=fp32", &chip, nudge_a_constant));
     CHECK(test_golden_rejects("layer_norm shape=9x999 dtype=fp32", &chip, nudge_a_constant));

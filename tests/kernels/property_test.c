@@ -318,7 +318,8 @@ static bool lose_a_column(pto_instr *instr, pto_operands *operands)
     return true;
 }
 
-/* The lost element need not matter, as when a gather does not pick it, so a kernel has some tries. */
+/* The lost element need not matter, as when a gather does not pick it, so a kernel has some tries.
+ */
 TEST(kernel_properties, a_planted_error_fails_every_kernel)
 {
     for (size_t i = 0; pto_kernel_at(i); i++) {

@@ -77,7 +77,7 @@ static void maybe_set(trial *t, const char *name, int64_t value)
         set(t, name, value);
 }
 
-/* The kernel's default, or any dtype that it does not refuse as such. */
+/* Any dtype that the kernel does not refuse as such. */
 static void choose_dtype(trial *t)
 {
     for (int tries = 0; tries < 40; tries++) {
@@ -258,7 +258,8 @@ static trial make_trial(const pto_kernel *kernel, int64_t round)
     t.chip_change = changes[between(&t, 0, PTO_COUNT_OF(changes) - 1)];
     t.chip = test_chip(t.chip_name, t.chip_change);
     snprintf(t.command, sizeof t.command, "%s", kernel->name);
-    choose_dtype(&t);
+    if (round % 3)
+        choose_dtype(&t);
     choose_args(&t);
     return t;
 }
@@ -306,10 +307,11 @@ TEST(kernel_properties, cube_kernels_match_their_references)
     CHECK_EQ(failures(true, 30), 0);
 }
 
-/* Makes a load, or a fill where a kernel loads nothing, stop one column short. */
+/* Makes a load of the first input, or a fill where a kernel loads nothing, stop one column short.
+ */
 static bool lose_a_column(pto_instr *instr, pto_operands *operands)
 {
-    bool loads = instr->op == PTO_TLOAD || instr->op == PTO_MGATHER;
+    bool loads = (instr->op == PTO_TLOAD || instr->op == PTO_MGATHER) && instr->window->tensor == 0;
     if (!loads && instr->op != PTO_TEXPANDS && instr->op != PTO_TCI)
         return false;
     operands->tile[0].valid_cols--;

@@ -161,8 +161,10 @@ static pto_value reshape(pto_recording *r, const pto_operator *op, const pto_val
         return pto_refuse(r, "a tensor of %" PRId64 " elements cannot take a shape of %" PRId64,
                           before, after);
     pto_var *result = record_like(r, &s, input);
-    if (in_place && !pto_record_failed(r))
-        pto_slot_of(result)->root = pto_slot_of(input)->root;
+    if (in_place && !pto_record_failed(r)) {
+pto_slot_of(result)->root = pto_slot_of(input)->root;
+pto_slot_of(result)->parameter = pto_slot_of(input)->parameter;
+}
     return pto_tensor_value(result);
 }
 

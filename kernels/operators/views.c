@@ -162,9 +162,9 @@ static pto_value reshape(pto_recording *r, const pto_operator *op, const pto_val
                           before, after);
     pto_var *result = record_like(r, &s, input);
     if (in_place && !pto_record_failed(r)) {
-pto_slot_of(result)->root = pto_slot_of(input)->root;
-pto_slot_of(result)->parameter = pto_slot_of(input)->parameter;
-}
+        pto_slot_of(result)->root = pto_slot_of(input)->root;
+        pto_slot_of(result)->parameter = pto_slot_of(input)->parameter;
+    }
     return pto_tensor_value(result);
 }
 

@@ -7,6 +7,8 @@ enum { ROWS = 5, COLS = 77, COUNT = ROWS * COLS };
 
 static double rounded(pto_dtype dtype, double value)
 {
+    if (dtype == PTO_UINT32 && value < 0)
+        value += 0x1p32;
     return (double)pto_decode(dtype, pto_encode(dtype, value, PTO_ROUND_RINT, false));
 }
 
@@ -26,7 +28,10 @@ static void check_result(pto_recording *r, const char *what, pto_var *result, te
     pto_move(r, pto_parameter(r, "y", PTO_OUTPUT, dtype, result->rank, result->shape), result);
     launch->options.threads = 1;
     test_run run = test_clean(test_try_recording(r, launch));
-    double unit = dtype == PTO_FP32 ? 0x1p-23 : dtype == PTO_FP16 ? 0x1p-10 : dtype == PTO_BF16 ? 0x1p-7 : 0;
+    double unit = dtype == PTO_FP32   ? 0x1p-23
+                  : dtype == PTO_FP16 ? 0x1p-10
+                  : dtype == PTO_BF16 ? 0x1p-7
+                                      : 0;
     for (int i = 0; i < count; i++) {
         double got = test_element(&run, "y", i), expected = rounded(dtype, want[i]);
         CHECK_THAT(got == expected || (isnan(got) && isnan(expected)) ||
@@ -98,7 +103,9 @@ TEST(operators, elementwise_ones_match_libm_in_every_dtype)
     for (size_t i = 0; i < PTO_COUNT_OF(functions); i++) {
         const pto_operator_param *params = pto_operator_find(functions[i].name)->params;
         pairing first = params[1].kinds & PTO_BIT(PTO_VALUE_TENSOR) ? WITH_TENSOR : ALONE;
-        pairing last = !first ? ALONE : params[0].kinds & PTO_BIT(PTO_VALUE_INT) ? AFTER_NUMBER : WITH_COLUMN;
+        pairing last = !first                                     ? ALONE
+                       : params[0].kinds & PTO_BIT(PTO_VALUE_INT) ? AFTER_NUMBER
+                                                                  : WITH_COLUMN;
         for (pto_dtype dtype = 0; dtype <= PTO_BOOL; dtype++)
             for (pairing with = first; with <= last; with++)
                 if (!params[0].dtypes || params[0].dtypes & PTO_BIT(dtype))
@@ -122,13 +129,14 @@ TEST(operators, integers_of_32_bits_compare_exactly)
 }
 
 /* Records `call` on one input x with these values and shape, and compares the result exactly. */
-#define CHECK_CALL(dtype, shape, given, call, ...)                                              \
-    do {                                                                                        \
-        pto_recording *r = pto_record_begin("case");                                            \
-        pto_var *x = pto_parameter_of(r, "x", PTO_INPUT, dtype, shape);                         \
-        const double want[] = {__VA_ARGS__};                                                    \
-        (void)x;                                                                                \
-        check_result(r, #call, call, &(test_launch){.values = {given}}, want, PTO_COUNT_OF(want), 0); \
+#define CHECK_CALL(dtype, shape, given, call, ...)                                                \
+    do {                                                                                          \
+        pto_recording *r = pto_record_begin("case");                                              \
+        pto_var *x = pto_parameter_of(r, "x", PTO_INPUT, dtype, shape);                           \
+        const double want[] = {__VA_ARGS__};                                                      \
+        (void)x;                                                                                  \
+        check_result(r, #call, call, &(test_launch){.values = {given}}, want, PTO_COUNT_OF(want), \
+                     0);                                                                          \
     } while (0)
 
 static const double halves[] = {-2.5, -1.5, 0.5, 1.75, 300, -300}, counting[] = {1, 2, 3, 4, 5, 6};
@@ -156,31 +164,42 @@ TEST(operators, small_cases_give_known_answers)
     CHECK_CALL(PTO_INT32, wide, counting, PTO_DO(r, "tril", x, INT64_MAX), 1, 2, 3, 4, 5, 6);
     CHECK_CALL(PTO_FP32, flat, counting, PTO_DO(r, "arange", 7, -2, -4), 7, 3, -1);
     CHECK_CALL(PTO_FP32, flat, counting, PTO_DO(r, "arange", 1, 2, 0.25), 1, 1.25, 1.5, 1.75);
-    CHECK_CALL(PTO_FP32, flat, counting, PTO_DO(r, "ones", 1, 2, PTO_KEY("dtype", PTO_INT64)), 1, 1);
+    CHECK_CALL(PTO_FP32, flat, counting, PTO_DO(r, "ones", 1, 2, PTO_KEY("dtype", PTO_INT64)), 1,
+               1);
     CHECK_CALL(PTO_INT8, flat, counting, PTO_DO(r, "clip", x, 3, 1000), 3, 3, 3, 4, 5, 6);
     CHECK_CALL(PTO_FP32, flat, halves, PTO_DO(r, "round", x, 1), -2.5, -1.5, 0.5, 1.8, 300, -300);
     CHECK_CALL(PTO_INT16, flat, counting, PTO_DO(r, "bitwise_not", x), -2, -3, -4, -5, -6, -7);
-    CHECK_CALL(PTO_INT32, flat, counting, PTO_DO(r, "pow", x, -1.0), 1, 0.5, 1 / 3.0, 0.25, 0.2, 1 / 6.0);
+    CHECK_CALL(PTO_INT32, flat, counting, PTO_DO(r, "pow", x, -1.0), 1, 0.5, 1 / 3.0, 0.25, 0.2,
+               1 / 6.0);
     CHECK_CALL(PTO_INT16, wide, counting, PTO_DO(r, "prod", x, 1), 6, 120);
     CHECK_CALL(PTO_BF16, wide, counting, PTO_DO(r, "amin", x, 0), 1, 2, 3);
     CHECK_CALL(PTO_FP16, wide, counting, PTO_DO(r, "mean", x), 3.5);
     CHECK_CALL(PTO_FP32, wide, counting, PTO_DO(r, "var", x), 3.5);
     CHECK_CALL(PTO_FP32, wide, counting, PTO_DO(r, "var", x, PTO_LIST(0), 0), 2.25, 2.25, 2.25);
     CHECK_CALL(PTO_FP32, wide, counting, PTO_DO(r, "var", x, 0, 5), INFINITY, INFINITY, INFINITY);
-    CHECK_CALL(PTO_INT8, flat, counting, PTO_DO(r, "where", PTO_DO(r, "gt", x, 3.5), -1, x), 1, 2, 3, -1, -1, -1);
+    CHECK_CALL(PTO_INT8, flat, counting, PTO_DO(r, "where", PTO_DO(r, "gt", x, 3.5), -1, x), 1, 2,
+               3, -1, -1, -1);
     CHECK_CALL(PTO_INT16, PTO_LIST(2), counting, PTO_DO(r, "pack", x), 1, 0, 2, 0);
     CHECK_CALL(PTO_UINT8, flat, counting, PTO_DO(r, "unpack", x, PTO_INT16), 513, 1027, 1541);
-    CHECK_CALL(PTO_INT64, PTO_LIST(2, 1), counting, PTO_DO(r, "expand_clone", x, wide), 1, 1, 1, 2, 2, 2);
-    CHECK_CALL(PTO_FP32, PTO_LIST(1, 3, 2), halves, PTO_DO(r, "prelu", x, PTO_DO(r, "arange", 2.0, 5.0)), -5, -3, 0.5, 1.75, 300, -1200);
-    CHECK_CALL(PTO_FP32, wide, halves, PTO_DO(r, "quantize", x, PTO_DO(r, "arange", 1.0, 3.0), PTO_INT8, -1), -2, -2, 0, 4, 127, -128);
-    CHECK_CALL(PTO_INT8, wide, counting, PTO_DO(r, "dequantize", x, PTO_DO(r, "arange", 1.0, 4.0), PTO_FP32, -2, PTO_DO(r, "ones", 3)), 0, 2, 6, 3, 8, 15);
+    CHECK_CALL(PTO_INT64, PTO_LIST(2, 1), counting, PTO_DO(r, "expand_clone", x, wide), 1, 1, 1, 2,
+               2, 2);
+    CHECK_CALL(PTO_FP32, PTO_LIST(1, 3, 2), halves,
+               PTO_DO(r, "prelu", x, PTO_DO(r, "arange", 2.0, 5.0)), -5, -3, 0.5, 1.75, 300, -1200);
+    CHECK_CALL(PTO_FP32, wide, halves,
+               PTO_DO(r, "quantize", x, PTO_DO(r, "arange", 1.0, 3.0), PTO_INT8, -1), -2, -2, 0, 4,
+               127, -128);
+    CHECK_CALL(PTO_INT8, wide, counting,
+               PTO_DO(r, "dequantize", x, PTO_DO(r, "arange", 1.0, 4.0), PTO_FP32, -2,
+                      PTO_DO(r, "ones", 3)),
+               0, 2, 6, 3, 8, 15);
 }
 
 TEST(operators, softmax_suits_any_axis_and_rows_longer_than_ub)
 {
     const int64_t shapes[][3] = {{3, 70000, 1}, {1, 300, 200}, {40, 7, 3}, {2, 1, 9}, {500, 33, 1}};
     for (size_t s = 0; s < PTO_COUNT_OF(shapes); s++) {
-        int length = (int)shapes[s][1], inner = (int)shapes[s][2], count = (int)shapes[s][0] * length * inner;
+        int length = (int)shapes[s][1], inner = (int)shapes[s][2],
+            count = (int)shapes[s][0] * length * inner;
         double *x = malloc(2 * (size_t)count * sizeof *x), *want = x + count;
         fill(x, count, PTO_FP32, 90, 100, s);
         for (int line = 0; line < count / length; line++) {
@@ -192,7 +211,8 @@ TEST(operators, softmax_suits_any_axis_and_rows_longer_than_ub)
                 want[first + i * inner] = exp(x[first + i * inner]) / total * length;
         }
         pto_recording *r = pto_record_begin("softmax");
-        pto_var *input = pto_parameter_of(r, "x", PTO_INPUT, PTO_FP32, pto_int_list(r, shapes[s], 3));
+        pto_var *input =
+            pto_parameter_of(r, "x", PTO_INPUT, PTO_FP32, pto_int_list(r, shapes[s], 3));
         check_result(r, "softmax", PTO_DO(r, "mul", PTO_DO(r, "softmax", input, 1), length),
                      &(test_launch){.values = {x}}, want, count, 16);
         free(x);
@@ -204,7 +224,8 @@ static void check_matmul(uint64_t random)
     enum { MOST = 2 * 70 * 70 };
     static const pto_dtype dtypes[] = {PTO_FP16, PTO_BF16, PTO_FP32, PTO_INT8};
     static double a[MOST], b[MOST], bias[MOST], scales[MOST], want[MOST];
-    int64_t m = test_random(&random, 1, 70), n = test_random(&random, 1, 70), k = test_random(&random, 1, 70);
+    int64_t m = test_random(&random, 1, 70), n = test_random(&random, 1, 70),
+            k = test_random(&random, 1, 70);
     uint32_t bits = (uint32_t)test_random(&random, 0, 1023);
     bool a_trans = bits & 1, b_trans = bits & 2, shares_b = bits & 4, has_bias = bits & 8,
          relu = bits & 16, has_scale = bits & 32, has_scales = !has_scale && bits & 64;
@@ -220,18 +241,25 @@ static void check_matmul(uint64_t random)
         for (int64_t p = 0; p < k; p++)
             sum += a[batch * m * k + (a_trans ? p * m + i : i * k + p)] *
                    b[(shares_b ? 0 : batch * k * n) + (b_trans ? j * k + p : p * n + j)];
-        want[e] = (relu ? fmax(sum, 0) : sum) * (has_scale ? 0.25 : has_scales ? exp2(-(double)(j % 3)) : 1);
+        want[e] = (relu ? fmax(sum, 0) : sum) * (has_scale    ? 0.25
+                                                 : has_scales ? exp2(-(double)(j % 3))
+                                                              : 1);
     }
     pto_recording *r = pto_record_begin("matmul");
     pto_var *left = PTO_PARAMETER(r, "a", PTO_INPUT, dtype, 2, a_trans ? k : m, a_trans ? m : k);
-    pto_var *right = PTO_PARAMETER(r, "b", PTO_INPUT, dtype, 2 - shares_b, b_trans ? n : k, b_trans ? k : n);
+    pto_var *right =
+        PTO_PARAMETER(r, "b", PTO_INPUT, dtype, 2 - shares_b, b_trans ? n : k, b_trans ? k : n);
     pto_var *added = PTO_PARAMETER(r, "bias", PTO_INPUT, dtype == PTO_INT8 ? sums : dtype, 2, 1, n);
     pto_var *factors = PTO_PARAMETER(r, "scales", PTO_INPUT, PTO_UINT64, 1, n);
     if (bits & 128)
-        pto_record_tiling(r, &(pto_tiling){.cube_m = {m, 512}, .cube_k = {16, 48}, .cube_n = {32, 32}});
+        pto_record_tiling(
+            r, &(pto_tiling){.cube_m = {m, 512}, .cube_k = {16, 48}, .cube_n = {32, 32}});
     const pto_value args[] = {
-        PTO_VALUE(left), PTO_VALUE(right), PTO_VALUE(has_scale || has_scales ? PTO_FP16 : sums),
-        PTO_VALUE(PTO_KEY("a_trans", a_trans)), PTO_VALUE(PTO_KEY("b_trans", b_trans)),
+        PTO_VALUE(left),
+        PTO_VALUE(right),
+        PTO_VALUE(has_scale || has_scales ? PTO_FP16 : sums),
+        PTO_VALUE(PTO_KEY("a_trans", a_trans)),
+        PTO_VALUE(PTO_KEY("b_trans", b_trans)),
         PTO_VALUE(PTO_KEY("bias_tensor", has_bias ? added : (pto_var *)NULL)),
         PTO_VALUE(PTO_KEY("relu_type", relu ? "RELU" : "NO_RELU")),
         PTO_VALUE(PTO_KEY("scale", has_scale ? 0.25 : 0.0)),
@@ -247,16 +275,16 @@ TEST(operators, matmul_takes_batches_transposes_bias_relu_and_scales)
         check_matmul(seed * 1000);
 }
 
-#define CHECK_REFUSED(call, part)                                         \
-    do {                                                                  \
-        pto_recording *r = pto_record_begin("refused");                   \
-        pto_var *x = PTO_PARAMETER(r, "x", PTO_INPUT, PTO_INT32, 4, 6);   \
-        pto_var *h = PTO_PARAMETER(r, "h", PTO_INOUT, PTO_FP16, 4, 6);    \
-        (void)x, (void)h, call;                                           \
-        test_run run = test_try_recording(r, NULL);                       \
-        CHECK_EQ(run.status, PTO_BAD_INPUT);                              \
-        CHECK_CONTAINS(run.error.message, "operators_test.c:");           \
-        CHECK_CONTAINS(run.error.message, part);                          \
+#define CHECK_REFUSED(call, part)                                       \
+    do {                                                                \
+        pto_recording *r = pto_record_begin("refused");                 \
+        pto_var *x = PTO_PARAMETER(r, "x", PTO_INPUT, PTO_INT32, 4, 6); \
+        pto_var *h = PTO_PARAMETER(r, "h", PTO_INOUT, PTO_FP16, 4, 6);  \
+        (void)x, (void)h, call;                                         \
+        test_run run = test_try_recording(r, NULL);                     \
+        CHECK_EQ(run.status, PTO_BAD_INPUT);                            \
+        CHECK_CONTAINS(run.error.message, "operators_test.c:");         \
+        CHECK_CONTAINS(run.error.message, part);                        \
     } while (0)
 
 TEST(operators, mistakes_are_refused_with_their_position)

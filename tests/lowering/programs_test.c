@@ -4,7 +4,8 @@
 static const double counting[] = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11,
                                   12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23};
 
-static void check_values(pto_recording *r, const test_launch *launch, const double *want, size_t count)
+static void check_values(pto_recording *r, const test_launch *launch, const double *want,
+                         size_t count)
 {
     test_run run = test_clean(test_try_recording(r, launch));
     for (size_t i = 0; i < count; i++)
@@ -53,7 +54,8 @@ TEST(programs, a_dynamic_extent_is_resolved_at_each_launch)
         pto_var *x = PTO_PARAMETER(r, "x", PTO_INPUT, PTO_FP32, extent, 3);
         pto_var *y = PTO_PARAMETER(r, "y", PTO_OUTPUT, PTO_FP32, 3), *total = pto_variable(r);
         pto_move(r, total, PTO_DO(r, "zeros", 3));
-        PTO_FOR(r, row, 0, extent, 5) {
+        PTO_FOR(r, row, 0, extent, 5)
+        {
             pto_var *part = PTO_DO(r, "view", x, PTO_LIST(5, 3), PTO_LIST(row, 0));
             pto_move(r, total, PTO_DO(r, "add", total, PTO_DO(r, "sum", part, 0)));
         }
@@ -70,7 +72,8 @@ static pto_recording *record_steered_by_data(void)
     pto_var *x = PTO_PARAMETER(r, "x", PTO_INPUT, PTO_INT32, 8);
     pto_var *y = PTO_PARAMETER(r, "y", PTO_INOUT, PTO_INT32, 6), *doubled = PTO_DO(r, "mul", x, 2);
     uint32_t taken = pto_cell_create(r);
-    PTO_FOR(r, i, 0, PTO_APPLY(r, "getitem", doubled, 2), 1) {
+    PTO_FOR(r, i, 0, PTO_APPLY(r, "getitem", doubled, 2), 1)
+    {
         pto_if(r, PTO_SYM(r, MOD, PTO_APPLY(r, "getitem", x, i), 2));
         PTO_DO(r, "setitem", y, i, -1);
         pto_cell_set(r, taken, PTO_SYM(r, ADD, pto_cell_get(r, taken), 10));
@@ -175,9 +178,11 @@ static uint64_t loop_cycles(int64_t step_rows)
 {
     pto_recording *r = pto_record_begin("loop");
     pto_var *y = PTO_PARAMETER(r, "y", PTO_INOUT, PTO_FP32, 40, 512);
-    PTO_FOR(r, i, 0, 40, 1) {
+    PTO_FOR(r, i, 0, 40, 1)
+    {
         pto_value corner = PTO_LIST(PTO_SYM(r, MUL, i, step_rows), 0);
-        PTO_DO(r, "assemble", PTO_DO(r, "exp", PTO_DO(r, "view", y, PTO_LIST(1, 512), corner)), corner, y);
+        PTO_DO(r, "assemble", PTO_DO(r, "exp", PTO_DO(r, "view", y, PTO_LIST(1, 512), corner)),
+               corner, y);
     }
     test_run run = test_clean(test_try_recording(r, &(test_launch){.options.timing_only = true}));
     uint64_t cycles = run.result.cycles;

@@ -102,7 +102,7 @@ static void choose_shape(trial *t)
     int least = named(t, " triu tril quantize dequantize prelu ") ? 2 : 1;
     t->rank =
         named(t, " scatter_update stream ") ? 2 : (int)between(t, least, 5 - named(t, " one_hot "));
-    int64_t room = named(t, " one_hot index_add index_put index_select ") ? 4000 : 100000;
+    int64_t room = named(t, " one_hot index_add index_put index_select ") ? 4000 : 50000;
     int start = (int)between(t, 0, t->rank - 1);
     for (int i = 0; i < t->rank; i++)
         room /= t->shape[(start + i) % t->rank] = size_up_to(t, room);
@@ -120,10 +120,27 @@ static void choose_shape(trial *t)
     set_list(t, "shape", t->shape, t->rank);
 }
 
+/* Half the time it has an extent for each axis, unless that makes too many tiles for a quick test.
+ */
+static void choose_tile(trial *t)
+{
+    int64_t tile[PTO_MAX_RANK], tiles = 1, room = 64;
+    for (int axis = t->rank - 1; axis >= 0; axis--) {
+        bool last = axis == t->rank - 1;
+        tile[axis] = last ? 32 * size_up_to(t, 8) : between(t, 1, room);
+        room /= last ? 1 : PTO_MIN(tile[axis], t->shape[axis]);
+        tiles *= pto_ceil_div(t->shape[axis], tile[axis]);
+    }
+    if (coin(t) && tiles <= 400)
+        set_list(t, "tile", tile, t->rank);
+    else
+        maybe_set(t, "tile", 64 * between(t, 1, 32));
+}
+
 static void choose_vector_args(trial *t)
 {
     choose_shape(t);
-    int64_t other[PTO_MAX_RANK], part[PTO_MAX_RANK], offset[PTO_MAX_RANK], tile[PTO_MAX_RANK];
+    int64_t other[PTO_MAX_RANK], part[PTO_MAX_RANK], offset[PTO_MAX_RANK];
     int64_t order[PTO_MAX_RANK] = {0};
     for (int axis = 0; axis < t->rank; axis++) {
         bool joined = named(t, " concat ");
@@ -132,8 +149,6 @@ static void choose_vector_args(trial *t)
                                                : 1;
         part[axis] = between(t, 1, t->shape[axis]);
         offset[axis] = between(t, 0, t->shape[axis] - part[axis]);
-        tile[axis] =
-            axis == t->rank - 1 ? 32 * size_up_to(t, 8) : size_up_to(t, 8 >> (t->rank / 3));
         int swap = (int)between(t, 0, axis);
         order[axis] = order[swap];
         order[swap] = axis;
@@ -164,10 +179,7 @@ static void choose_vector_args(trial *t)
     pto_dtype out = between(t, 0, coin(t) ? PTO_BF16 : PTO_FP4_E1M2);
     set_text(t, "out_dtype", pto_dtype_name(out));
     maybe_set(t, "buffers", between(t, 1, 3));
-    if (coin(t))
-        set_list(t, "tile", tile, t->rank);
-    else
-        maybe_set(t, "tile", 64 * size_up_to(t, 32));
+    choose_tile(t);
 }
 
 static void choose_attention_args(trial *t)

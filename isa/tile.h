@@ -83,7 +83,7 @@ static inline bool pto_is_column_major(pto_layout layout)
 static inline bool pto_is_spread(const pto_tile *tile)
 {
     return tile->layout == PTO_ND &&
-           pto_dtype_bytes(tile->dtype, tile->valid_cols) == PTO_BLOCK_BYTES;
+           pto_dtype_bytes((pto_dtype)tile->dtype, tile->valid_cols) == PTO_BLOCK_BYTES;
 }
 
 /* A span before it is known to fit a buffer. */
@@ -95,10 +95,10 @@ typedef struct {
  * and ZN, whole fractals for ZZ. */
 static inline pto_wide_span pto_rect_span(const pto_tile *tile, pto_rect rect)
 {
-    if (pto_is_column_major(tile->layout))
+    if (pto_is_column_major((pto_layout)tile->layout))
         rect = (pto_rect){rect.col, rect.row, rect.cols, rect.rows};
     if (tile->layout == PTO_ND || tile->layout == PTO_DN) {
-        int64_t bits = pto_dtype_bits(tile->dtype);
+        int64_t bits = pto_dtype_bits((pto_dtype)tile->dtype);
         int64_t stride = tile->pitch * bits >> 3, first = rect.col * bits >> 3;
         return (pto_wide_span){tile->addr + rect.row * stride + first,
                                (((rect.col + rect.cols) * bits + 7) >> 3) - first, rect.rows,

@@ -34,7 +34,7 @@ static uint64_t sector_bytes_of(const pto_burst *burst, int64_t sector_bytes)
 /* Joins consecutive lines into one request to the external memory. */
 typedef struct {
     pto_memory_system *memory;
-    uint64_t cycle;
+    bool fills;
     uint32_t token, sent;
     struct {
         int64_t address, bytes;
@@ -47,7 +47,7 @@ static void send_open(port_requests *requests, bool write)
         return;
     pto_memory_port *port = requests->memory->port;
     port->request(port, requests->token, requests->open[write].address, requests->open[write].bytes,
-                  write, requests->cycle);
+                  write, !write && requests->fills ? pto_l2_stamp(requests->memory->l2) : 0);
     requests->open[write].bytes = 0;
     requests->sent++;
 }
@@ -104,7 +104,7 @@ static bool is_shared(pto_memory_system *memory, const pto_burst *burst, uint32_
 bool pto_memory_serve(pto_memory_system *memory, const pto_burst *burst, pto_l2_access_kind kind,
                       uint64_t now_cycle, uint32_t token, pto_served *served)
 {
-    port_requests requests = {memory, now_cycle, token};
+    port_requests requests = {memory, kind == PTO_L2_READ, token};
     pto_l2_outcome outcome;
     if (!pto_l2_access(memory->l2, burst, kind, &outcome, memory->port ? add_line : NULL,
                        &requests))
@@ -146,7 +146,9 @@ bool pto_memory_serve(pto_memory_system *memory, const pto_burst *burst, pto_l2_
     if (memory->port) {
         send_open(&requests, true);
         send_open(&requests, false);
-        served->port_requests = requests.sent;
+        if (reads && !requests.sent)
+            served->arriving = memory->port->await(memory->port, token, outcome.newest);
+        served->port_requests = requests.sent + served->arriving;
     } else if (read_bytes || written_bytes) {
         uint64_t jumps = burst->stride_bytes > burst->run_bytes
                              ? PTO_MIN((uint64_t)burst->count, served->fetched_lines)

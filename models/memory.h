@@ -10,8 +10,11 @@
  * pushes back by taking its time: an engine asks for no more until its window has been answered. */
 typedef struct pto_memory_port pto_memory_port;
 struct pto_memory_port {
+    /* A read that fills L2 gives the stamp of its last line; any other request gives 0. */
     void (*request)(pto_memory_port *port, uint32_t token, int64_t address, int64_t bytes,
-                    bool write, uint64_t cycle);
+                    bool write, uint64_t last_stamp);
+    /* True if the line with this stamp is still being read; `token` is then answered with it. */
+    bool (*await)(pto_memory_port *port, uint32_t token, uint64_t stamp);
 };
 
 typedef struct {

@@ -50,6 +50,7 @@ void pto_core_destroy(pto_core *core)
         free(pipe->transfers);
     }
     pto_leave_gang(core);
+    free(core->cross_sets.items);
     pto_stream_destroy(core->stream);
     free(core);
 }
@@ -87,84 +88,175 @@ static pto_handovers *other_side(pto_core *core, pto_pipe id)
     return id == PTO_PIPE_M ? &core->drains : &core->matmuls;
 }
 
+/* When an instruction lets go of its pipe, and when its effects are complete. */
+typedef struct {
+    uint64_t free_cycle, done_cycle;
+    pto_step_id step;
+} ending;
+
+/* The instruction is held from `from_cycle` to `until_cycle` by whatever ends in `step`. */
+PTO_INLINE pto_step_id stall(pto_timing *timing, pto_pipe_stats *stats, const pto_timed *timed,
+                             pto_stall why, pto_step_id step, uint64_t from_cycle,
+                             uint64_t until_cycle)
+{
+    stats->stall_cycles[why] += until_cycle - from_cycle;
+    pto_path_cause cause = why == PTO_STALL_BARRIER      ? PTO_PATH_BARRIER
+                           : why == PTO_STALL_CROSS_FLAG ? PTO_PATH_CROSS_FLAG
+                                                         : PTO_PATH_FLAG;
+    return pto_path_add(&timing->path, step, cause, timed, until_cycle);
+}
+
+/* The unit flag's part in the end of a matmul or a drain. Returns the pipes that it may unblock. */
+static uint32_t hand_over(pto_timing *timing, pto_core *core, pto_pipe id, const pto_queued *head,
+                          ending *end)
+{
+    const pto_handover *partner =
+        &other_side(core, id)->turn[head->partner_turn % PTO_HANDOVER_HISTORY];
+    /* It follows its partner block by block, so it cannot end first. */
+    if (head->partner_turn && partner->end_cycle > end->free_cycle)
+        *end = (ending){partner->end_cycle, end->done_cycle + partner->end_cycle - end->free_cycle,
+                        stall(timing, &core->stats->pipe[id], &head->timed, PTO_STALL_UNIT_FLAG,
+                              partner->end_step, end->free_cycle, partner->end_cycle)};
+    if (!head->hands_over)
+        return 0;
+    pto_handovers *side = own_side(core, id);
+    pto_handover *turn = &side->turn[++side->timed % PTO_HANDOVER_HISTORY];
+    turn->start_cycle = head->timed.start_cycle + (id == PTO_PIPE_M ? head->latency_cycles : 0);
+    turn->end_cycle = id == PTO_PIPE_M ? end->done_cycle : end->free_cycle;
+    turn->start_step = head->step;
+    turn->end_step = end->step;
+    return PTO_BIT(id == PTO_PIPE_M ? PTO_PIPE_FIX : PTO_PIPE_M);
+}
+
 /* Gives the pipe's head its last times and removes it. Adds the pipes that this may unblock. */
-PTO_INLINE pto_status retire(pto_timing *timing, pto_core *core, pto_pipe id, uint64_t free_cycle,
-                             uint64_t done_cycle, uint32_t *stirred)
+PTO_INLINE pto_status retire(pto_timing *timing, pto_core *core, pto_pipe id, ending end,
+                             uint32_t *stirred)
 {
     pto_pipe_state *pipe = &core->pipe[id];
     pto_queued *head = &pipe->queue[pipe->head++ & pipe->mask];
-    if (PTO_UNLIKELY(head->partner_turn)) {
-        /* It follows its partner block by block, so it cannot end first. */
-        uint64_t partner_end =
-            other_side(core, id)->turn[head->partner_turn % PTO_HANDOVER_HISTORY].end_cycle;
-        uint64_t late = partner_end > free_cycle ? partner_end - free_cycle : 0;
-        free_cycle += late;
-        done_cycle += late;
+    if (PTO_UNLIKELY(head->partner_turn || head->hands_over)) {
+        ending later = end;
+        *stirred |= hand_over(timing, core, id, head, &later);
+        end = later;
     }
-    if (PTO_UNLIKELY(head->hands_over)) {
-        pto_handovers *side = own_side(core, id);
-        side->timed++;
-        side->turn[side->timed % PTO_HANDOVER_HISTORY].start_cycle =
-            head->timed.start_cycle + (id == PTO_PIPE_M ? head->latency_cycles : 0);
-        side->turn[side->timed % PTO_HANDOVER_HISTORY].end_cycle =
-            id == PTO_PIPE_M ? done_cycle : free_cycle;
-        *stirred |= PTO_BIT(id == PTO_PIPE_M ? PTO_PIPE_FIX : PTO_PIPE_M);
+    pipe->free_cycle = head->timed.free_cycle = end.free_cycle;
+    pipe->free_step = end.step;
+    head->timed.done_cycle = end.done_cycle;
+    if (end.done_cycle > pipe->done_cycle) {
+        pipe->done_cycle = end.done_cycle;
+        pipe->done_step = end.step;
     }
-    pipe->free_cycle = head->timed.free_cycle = free_cycle;
-    head->timed.done_cycle = done_cycle;
-    pipe->done_cycle = PTO_MAX(pipe->done_cycle, done_cycle);
-    if (head->action <= PTO_DO_TRANSFER)
-        core->stats->pipe[id].busy_cycles += free_cycle - head->timed.start_cycle;
-    if (id == PTO_PIPE_S)
-        core->scalar_clock = PTO_MAX(core->scalar_clock, pto_whole_ticks(free_cycle));
+    if (id == PTO_PIPE_S) {
+        core->scalar_clock = PTO_MAX(core->scalar_clock, pto_whole_ticks(end.free_cycle));
+        core->scalar_step = end.step;
+    }
     return PTO_UNLIKELY(timing->observes_timing) ? notify_timed(timing, core, &head->timed)
                                                  : PTO_OK;
+}
+
+/* Starts the pipe's head, which nothing untimed holds back. */
+PTO_INLINE void take_up(pto_timing *timing, pto_core *core, pto_pipe id, pto_queued *head)
+{
+    const pto_pipe_state *pipe = &core->pipe[id];
+    pto_pipe_stats *stats = &core->stats->pipe[id];
+    pto_timed *timed = &head->timed;
+    uint64_t start = pipe->free_cycle;
+    pto_step_id step = pipe->free_step;
+    if (timed->dispatch_cycle > start) {
+        stats->stall_cycles[PTO_STALL_DISPATCH] += timed->dispatch_cycle - start;
+        start = timed->dispatch_cycle;
+        step = pto_path_add(&timing->path, head->step, PTO_PATH_DISPATCH, timed, start);
+        /* So that later lines are not blamed for the scalar work up to here. */
+        if (core->scalar_step == head->step)
+            core->scalar_step = step;
+    }
+    if (PTO_UNLIKELY(head->partner_turn)) {
+        const pto_handover *partner =
+            &other_side(core, id)->turn[head->partner_turn % PTO_HANDOVER_HISTORY];
+        if (partner->start_cycle > start) {
+            step = stall(timing, stats, timed, PTO_STALL_UNIT_FLAG, partner->start_step, start,
+                         partner->start_cycle);
+            start = partner->start_cycle;
+        }
+    }
+    timed->start_cycle = start;
+    head->step = step;
+}
+
+/* Adds a part of an instruction's time on its pipe. */
+PTO_INLINE void spend(pto_timing *timing, const pto_timed *timed, pto_path_cause cause,
+                      uint64_t cycles, uint64_t *total_cycles, ending *end)
+{
+    if (cycles == 0)
+        return;
+    *total_cycles += cycles;
+    end->free_cycle += cycles;
+    end->step = pto_path_add(&timing->path, end->step, cause, timed, end->free_cycle);
+}
+
+static pto_status begin_transfer(pto_timing *timing, pto_core *core, pto_pipe id, pto_timed *timed)
+{
+    pto_pipe_state *pipe = &core->pipe[id];
+    uint64_t start = PTO_MAX(timed->start_cycle, timing->now);
+    core->stats->pipe[id].stall_cycles[PTO_STALL_DISPATCH] += start - timed->start_cycle;
+    pipe->transferring = true;
+    pipe->l2_wait_cycles = pipe->hbm_wait_cycles = timed->done_cycle = 0;
+    pipe->free_cycle = timed->start_cycle = start;
+    pipe->free_step = pipe->queue[pipe->head & pipe->mask].step;
+    if (start > pipe->done_cycle) {
+        pipe->done_cycle = start;
+        pipe->done_step = pipe->free_step;
+    }
+    return pto_schedule(timing, start, core, PTO_EVENT_TRANSFER, id);
 }
 
 /* Times a pipe's queue from its head until it is empty or blocked. */
 PTO_INLINE pto_status drain_pipe(pto_timing *timing, pto_core *core, pto_pipe id, uint32_t *stirred)
 {
     pto_pipe_state *pipe = &core->pipe[id];
+    pto_pipe_stats *stats = &core->stats->pipe[id];
     while (pipe->head < pipe->tail && !pipe->transferring) {
         pto_queued *head = &pipe->queue[pipe->head & pipe->mask];
         pto_timed *timed = &head->timed;
-        uint64_t start = PTO_MAX(timed->dispatch_cycle, pipe->free_cycle), free_cycle = start,
-                 done_cycle;
-        if (PTO_UNLIKELY(head->partner_turn)) {
-            const pto_handovers *partner = other_side(core, id);
-            if (partner->timed < head->partner_turn)
-                break;
-            start = PTO_MAX(start,
-                            partner->turn[head->partner_turn % PTO_HANDOVER_HISTORY].start_cycle);
-        }
-        timed->start_cycle = start;
         pto_flag_state *flag = &core->flag[timed->from][timed->to][timed->id];
+        if ((head->action == PTO_DO_WAIT && !flag->raised) ||
+            (PTO_UNLIKELY(head->partner_turn) && other_side(core, id)->timed < head->partner_turn))
+            break;
+        take_up(timing, core, id, head);
+        uint64_t start = timed->start_cycle;
+        ending end = {start, start, head->step};
         if (head->action == PTO_DO_WAIT) {
-            if (!flag->raised)
-                break;
             flag->raised--;
-            done_cycle = free_cycle = PTO_MAX(start, flag->cycle);
-        } else if (head->action == PTO_DO_SET) {
-            done_cycle = PTO_MAX(start, pipe->done_cycle);
-            *flag = (pto_flag_state){flag->raised + 1,
-                                     done_cycle + (uint64_t)timing->chip->sync.flag_cycles};
-            *stirred |= PTO_BIT(timed->to);
+            if (flag->cycle > start)
+                end = (ending){flag->cycle, flag->cycle,
+                               stall(timing, stats, timed, PTO_STALL_FLAG + timed->from, flag->step,
+                                     start, flag->cycle)};
         } else if (head->action == PTO_DO_COMPUTE) {
-            free_cycle = start + head->busy_cycles;
-            done_cycle = free_cycle + head->latency_cycles;
-        } else if (head->action == PTO_DO_BARRIER) {
-            done_cycle = free_cycle = PTO_MAX(start, pipe->done_cycle);
-        } else if (head->action == PTO_DO_CROSS_SET) {
-            done_cycle = PTO_MAX(start, pipe->done_cycle);
-            PTO_TRY(pto_schedule(timing, done_cycle, core, PTO_EVENT_CROSS,
-                                 head->mode * PTO_MAX_CROSS_IDS + timed->id));
+            spend(timing, timed, PTO_PATH_WORK, head->busy_cycles, &stats->busy_cycles, &end);
+            spend(timing, timed, PTO_PATH_BANK_CONFLICT, head->conflict_cycles,
+                  &stats->stall_cycles[PTO_STALL_BANK_CONFLICT], &end);
+            end.done_cycle = end.free_cycle + head->latency_cycles;
+        } else if (head->action == PTO_DO_TRANSFER) {
+            return begin_transfer(timing, core, id, timed);
         } else {
-            pipe->transferring = true;
-            timed->start_cycle = PTO_MAX(start, timing->now);
-            timed->done_cycle = 0;
-            return pto_schedule(timing, start, core, PTO_EVENT_TRANSFER, id);
+            /* The rest take effect once the pipe's earlier work is complete. */
+            pto_step_id step = pipe->done_cycle > start ? pipe->done_step : end.step;
+            end.done_cycle = PTO_MAX(start, pipe->done_cycle);
+            if (head->action == PTO_DO_SET) {
+                *flag = (pto_flag_state){flag->raised + 1, step,
+                                         end.done_cycle + (uint64_t)timing->chip->sync.flag_cycles};
+                *stirred |= PTO_BIT(timed->to);
+            } else if (head->action == PTO_DO_CROSS_SET) {
+                PTO_TRY(pto_account_cross_set(timing, core, (pto_cross_set){end.done_cycle, step}));
+                PTO_TRY(pto_schedule(timing, end.done_cycle, core, PTO_EVENT_CROSS,
+                                     head->mode * PTO_MAX_CROSS_IDS + timed->id));
+            } else if (end.done_cycle > start) {
+                end.free_cycle = end.done_cycle;
+                end.step =
+                    stall(timing, stats, timed, PTO_STALL_BARRIER, step, start, end.done_cycle);
+            }
         }
-        PTO_TRY(retire(timing, core, id, free_cycle, done_cycle, stirred));
+        PTO_TRY(retire(timing, core, id, end, stirred));
     }
     return PTO_OK;
 }
@@ -235,9 +327,12 @@ static pto_status describe_work(pto_timing *timing, pto_core *core, const pto_in
         if (!cost.issues)
             return pto_out_of_memory(timing->error);
         entry->action = PTO_DO_TRANSFER;
+        const pto_box *box = &pipe->transfers[pipe->tail & pipe->mask].box;
+        core->stats->pipe[instr->pipe].global_bytes += (uint64_t)(box->run_bytes * box->runs);
     }
-    entry->busy_cycles = cost.busy_cycles;
-    entry->latency_cycles = cost.latency_cycles;
+    entry->busy_cycles = cost.busy_cycles - cost.conflict_cycles;
+    entry->conflict_cycles = cost.conflict_cycles;
+    entry->latency_cycles = (uint32_t)cost.latency_cycles;
     *issues = cost.issues;
     if (instr->unit_flag)
         link_unit_flag(core, instr, entry);
@@ -267,9 +362,15 @@ PTO_INLINE pto_status enqueue(pto_timing *timing, pto_core *core, const pto_inst
     pto_pipe_state *pipe = &core->pipe[instr->pipe];
     pto_queued *entry = &pipe->queue[pipe->tail & pipe->mask];
     /* Room came when the entry `depth` earlier left the queue to start. */
-    pto_ticks room =
-        pto_whole_ticks(pipe->queue[(pipe->tail - pipe->depth) & pipe->mask].timed.start_cycle);
+    const pto_queued *left = &pipe->queue[(pipe->tail - pipe->depth) & pipe->mask];
+    if (pto_whole_ticks(left->timed.start_cycle) > core->scalar_clock) {
+        core->stats->pipe[PTO_PIPE_S].stall_cycles[PTO_STALL_QUEUE + instr->pipe] +=
+            left->timed.start_cycle - pto_to_cycles(core->scalar_clock);
+        core->scalar_clock = pto_whole_ticks(left->timed.start_cycle);
+        core->scalar_step = left->step;
+    }
     uint64_t issues = 1;
+    entry->step = core->scalar_step;
     entry->hands_over = false;
     entry->partner_turn = 0;
     if (instr->op == PTO_SET_FLAG || instr->op == PTO_WAIT_FLAG) {
@@ -286,12 +387,11 @@ PTO_INLINE pto_status enqueue(pto_timing *timing, pto_core *core, const pto_inst
     }
     /* The pipe can begin on the first machine instruction while the rest are being dispatched. */
     pto_ticks each = pto_whole_ticks((uint64_t)timing->chip->scalar.dispatch_cycles),
-              from = PTO_MAX(core->scalar_clock, room);
+              from = core->scalar_clock;
     entry->timed = timed_from(instr, pto_to_cycles(from + (issues ? each : 0)));
     if (entry->action != PTO_DO_SET && entry->action != PTO_DO_WAIT)
         entry->timed.from = entry->timed.to = 0, entry->timed.id %= PTO_MAX_EVENT_IDS;
     core->scalar_clock = from + issues * each;
-    core->scalar_busy += issues * each;
     core->stats->pipe[instr->pipe].instructions++;
     if (pipe->tail++ != pipe->head)
         return PTO_OK;
@@ -318,13 +418,17 @@ static pto_status hold_scalar(pto_timing *timing, pto_core *core, const pto_inst
         return PTO_OK;
     pto_ticks issue = pto_whole_ticks((uint64_t)timing->chip->scalar.dispatch_cycles);
     pto_timed timed = timed_from(instr, pto_to_cycles(core->scalar_clock + issue));
-    uint64_t until = instr->op == PTO_BARRIER
-                         ? pto_core_last_cycle(core)
-                         : counter->cycle[counter->taken++ % PTO_CROSS_HISTORY];
+    bool is_barrier = instr->op == PTO_BARRIER;
+    size_t set = is_barrier ? 0 : counter->taken++ % PTO_CROSS_HISTORY;
+    uint64_t until = is_barrier ? pto_core_last_cycle(core) : counter->cycle[set];
     timed.start_cycle = timed.dispatch_cycle;
     timed.free_cycle = timed.done_cycle = PTO_MAX(timed.start_cycle, until);
+    if (until > timed.start_cycle)
+        core->scalar_step = stall(timing, &core->stats->pipe[PTO_PIPE_S], &timed,
+                                  is_barrier ? PTO_STALL_BARRIER : PTO_STALL_CROSS_FLAG,
+                                  is_barrier ? pto_core_last_step(core) : counter->step[set],
+                                  timed.start_cycle, until);
     core->scalar_clock = pto_whole_ticks(timed.done_cycle);
-    core->scalar_busy += issue;
     core->stats->pipe[PTO_PIPE_S].instructions++;
     return notify_timed(timing, core, &timed);
 }
@@ -337,7 +441,6 @@ static pto_status dispatch_batch(pto_timing *timing, pto_core *core)
         const pto_instr *instr = &core->batch.instr[core->next];
         if (instr->scalar_ops && !core->charged) {
             core->scalar_clock += instr->scalar_ops * timing->scalar_op_ticks;
-            core->scalar_busy += instr->scalar_ops * timing->scalar_op_ticks;
             if (core->scalar_clock >> (PTO_CYCLE_BITS + PTO_TICK_BITS))
                 return pto_schedule(timing, pto_to_cycles(core->scalar_clock), core,
                                     PTO_EVENT_FINISH, 0);
@@ -375,6 +478,8 @@ static pto_status report_dispatched(pto_timing *timing, pto_core *core)
 pto_status pto_core_run(pto_timing *timing, pto_core *core)
 {
     for (int batches = 0; core->phase == PTO_CORE_RUNNING; batches++) {
+        if (PTO_UNLIKELY(timing->path.steps.count >= timing->path.prune_at))
+            PTO_TRY(pto_prune_steps(timing));
         PTO_TRY(dispatch_batch(timing, core));
         PTO_TRY(report_dispatched(timing, core));
         if (core->next < core->batch.count ||
@@ -408,7 +513,14 @@ pto_status pto_core_start(pto_timing *timing, pto_core *core)
     core->batch = (pto_batch){0};
     core->next = core->reported = 0;
     core->position = 0;
+    core->scalar_skipped_cycles += core->task_handed_cycle - pto_to_cycles(core->scalar_clock);
+    core->stats->pipe[PTO_PIPE_S].stall_cycles[PTO_STALL_TASK_START] +=
+        timing->now - core->task_handed_cycle;
     core->scalar_clock = pto_whole_ticks(timing->now);
+    for (pto_pipe id = 0; id < PTO_PIPE_COUNT; id++) {
+        core->pipe[id].free_cycle = timing->now;
+        core->pipe[id].free_step = core->scalar_step;
+    }
     core->phase = PTO_CORE_RUNNING;
     pto_stream_start(core->stream, core->place.task, core->place.lane, NULL);
     return pto_core_run(timing, core);
@@ -430,12 +542,23 @@ pto_status pto_core_window_done(pto_timing *timing, pto_core *core, pto_pipe id)
     pto_pipe_state *pipe = &core->pipe[id];
     pto_timed *timed = &pipe->queue[pipe->head & pipe->mask].timed;
     timed->done_cycle = PTO_MAX(timed->done_cycle, pipe->step.done_cycle);
+    pipe->l2_wait_cycles += pipe->step.l2_wait_cycles;
+    pipe->hbm_wait_cycles += pipe->step.hbm_wait_cycles;
+    PTO_NOTIFY(timing, transferred, timing->now, pipe->step.free_cycle, &timing->memory.traffic);
     if (!pipe->step.last)
         return pto_schedule(timing, pipe->step.free_cycle, core, PTO_EVENT_TRANSFER, id);
     pto_transfer_free(&pipe->transfers[pipe->head & pipe->mask]);
     pipe->transferring = false;
     uint32_t stirred = PTO_BIT(id);
-    PTO_TRY(retire(timing, core, id, pipe->step.free_cycle, timed->done_cycle, &stirred));
+    pto_pipe_stats *stats = &core->stats->pipe[id];
+    ending end = {timed->start_cycle, timed->done_cycle, pipe->free_step};
+    spend(timing, timed, PTO_PATH_L2, pipe->l2_wait_cycles, &stats->stall_cycles[PTO_STALL_L2],
+          &end);
+    spend(timing, timed, PTO_PATH_HBM, pipe->hbm_wait_cycles, &stats->stall_cycles[PTO_STALL_HBM],
+          &end);
+    spend(timing, timed, PTO_PATH_WORK, pipe->step.free_cycle - end.free_cycle, &stats->busy_cycles,
+          &end);
+    PTO_TRY(retire(timing, core, id, end, &stirred));
     PTO_TRY(drain_pipes(timing, core, stirred));
     return pto_core_run(timing, core);
 }

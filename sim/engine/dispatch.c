@@ -68,6 +68,7 @@ static pto_status begin_lane(pto_timing *timing, pto_gang *gang, const pto_task 
     core->phase = PTO_CORE_STARTING;
     core->task_start_cycle = cycle;
     core->stats->tasks++;
+    pto_account_lane_start(timing, core);
     for (int id = 0; core->cross_used && id < PTO_MAX_CROSS_IDS; id++)
         core->cross[id].given = core->cross[id].taken = 0;
     core->cross_used = false;
@@ -212,6 +213,7 @@ static pto_status count_label(pto_timing *timing, const pto_core *core)
 pto_status pto_lane_finish(pto_timing *timing, pto_core *core)
 {
     core->phase = PTO_CORE_FINISHED;
+    pto_account_lane_end(timing, core);
     core->stats->active_cycles += timing->now - core->task_start_cycle;
     if (core->place.task->label)
         PTO_TRY(count_label(timing, core));

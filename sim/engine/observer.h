@@ -3,6 +3,7 @@
 #ifndef PTO_SIM_ENGINE_OBSERVER_H
 #define PTO_SIM_ENGINE_OBSERVER_H
 
+#include "models/memory.h"
 #include "traces/program.h"
 
 /* One lane of a task, running on a core. It stays at one address until its task finishes. */
@@ -45,6 +46,10 @@ struct pto_observer {
     /* Once per lane. A task's successors start only after all its lanes have finished. */
     pto_status (*lane_finished)(pto_observer *self, const pto_place_info *place, uint64_t cycle,
                                 pto_error *error);
+    /* One window of a transfer, in the order of `from_cycle`. `total` is the launch's traffic so
+     * far; what it has gained moves between the two cycles. */
+    pto_status (*transferred)(pto_observer *self, uint64_t from_cycle, uint64_t to_cycle,
+                              const pto_global_traffic *total, pto_error *error);
     pto_observer *next;
 };
 

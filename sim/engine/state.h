@@ -6,6 +6,7 @@
 #include "base/heap.h"
 #include "models/cost.h"
 #include "models/dma.h"
+#include "sim/engine/path.h"
 #include "sim/engine/task_window.h"
 #include "sim/engine/timing.h"
 #include "traces/cross.h"
@@ -26,18 +27,23 @@ typedef struct {
     uint8_t action, mode;
     bool hands_over;       /* a FINAL matmul, or a drain with the unit flag on */
     uint32_t partner_turn; /* the other side's hand-over that it follows, from 1; or 0 */
-    uint64_t busy_cycles, latency_cycles;
+    pto_step_id step;      /* the scalar unit's at its dispatch; then that of its start */
+    uint32_t latency_cycles;
+    uint64_t busy_cycles, conflict_cycles;
 } pto_queued;
 
 enum { PTO_HANDOVER_HISTORY = 8, PTO_CROSS_HISTORY = 16 };
 
+typedef struct {
+    uint64_t start_cycle, end_cycle;
+    pto_step_id start_step, end_step;
+    pto_span span;
+} pto_handover;
+
 /* One side of the unit flag. */
 typedef struct {
     uint32_t dispatched, timed;
-    struct {
-        uint64_t start_cycle, end_cycle;
-        pto_span span;
-    } turn[PTO_HANDOVER_HISTORY];
+    pto_handover turn[PTO_HANDOVER_HISTORY];
 } pto_handovers;
 
 typedef struct {
@@ -46,20 +52,30 @@ typedef struct {
     uint64_t mask, depth;
     uint64_t head, tail;
     uint64_t free_cycle, done_cycle;
-    bool transferring;      /* its head is with the memory system */
-    uint32_t port_requests; /* of the window in flight */
+    pto_step_id free_step, done_step;
+    uint64_t l2_wait_cycles, hbm_wait_cycles; /* of the transfer at its head */
+    bool transferring;                        /* its head is with the memory system */
+    uint32_t port_requests;                   /* of the window in flight */
     pto_dma_step step;
 } pto_pipe_state;
 
 typedef struct {
-    uint64_t raised; /* sets less waits */
+    uint32_t raised; /* sets less waits */
+    pto_step_id step;
     uint64_t cycle;
 } pto_flag_state;
 
 typedef struct {
     uint64_t given, taken;
     uint64_t cycle[PTO_CROSS_HISTORY];
+    pto_step_id step[PTO_CROSS_HISTORY];
 } pto_cross_counter;
+
+/* A cross-core flag whose event has yet to come. */
+typedef struct {
+    uint64_t cycle;
+    pto_step_id step;
+} pto_cross_set;
 
 /* Tasks that started together. */
 typedef struct {
@@ -89,8 +105,12 @@ typedef struct {
     size_t next, reported; /* in the batch: to dispatch, and to tell the observers of */
     uint64_t position;     /* of the batch in the stream */
     bool charged;          /* the next instruction's scalar work has been counted */
-    uint64_t task_start_cycle;
-    pto_ticks scalar_clock, scalar_busy;
+    uint64_t task_handed_cycle, task_start_cycle;
+    pto_ticks scalar_clock;
+    pto_step_id scalar_step;        /* from its end until `scalar_clock` the scalar unit was busy */
+    uint64_t scalar_skipped_cycles; /* of those before `scalar_clock`, the ones outside a task */
+    PTO_ARRAY(pto_cross_set) cross_sets; /* in the order of their events, from `first_cross_set` */
+    size_t first_cross_set;
     pto_pipe_state pipe[PTO_PIPE_COUNT];
     pto_handovers matmuls, drains;
     bool flags_used, cross_used;
@@ -126,6 +146,8 @@ struct pto_timing {
     uint64_t now, work, port_pending;
     bool launched;
     pto_heap events;
+    pto_path path;
+    pto_step_id event_step; /* of the latest cross-core flag or end of a lane */
     pto_ticks scalar_op_ticks;
     pto_dma dma;
     pto_memory_system memory;
@@ -156,6 +178,20 @@ pto_status pto_core_window_done(pto_timing *timing, pto_core *core, pto_pipe id)
 uint64_t pto_core_last_cycle(const pto_core *core);
 /* Puts the core's name and task before the current error's message. */
 pto_status pto_core_blame(const pto_timing *timing, const pto_core *core);
+
+/* account.c: what the stalls and the critical path need outside a core's inner loops. */
+/* Call it at a lane's FINISH event, and for its sender at a CROSS event. Each sets `event_step`. */
+void pto_account_lane_end(pto_timing *timing, const pto_core *core);
+void pto_account_cross_arrival(pto_timing *timing, pto_core *sender);
+/* The lane was handed to its core now, and starts at `task_start_cycle`. */
+void pto_account_lane_start(pto_timing *timing, pto_core *core);
+pto_status pto_account_cross_set(pto_timing *timing, pto_core *core, pto_cross_set set);
+/* The step of pto_core_last_cycle. */
+pto_step_id pto_core_last_step(const pto_core *core);
+/* Invalidates every step that is not in the engine's state. */
+pto_status pto_prune_steps(pto_timing *timing);
+/* Completes each pipe's cycles and the critical path, once the result has its total. */
+pto_status pto_account_finish(pto_timing *timing);
 
 /* dispatch.c */
 pto_status pto_dispatch(pto_timing *timing);

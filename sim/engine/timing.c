@@ -65,7 +65,7 @@ pto_status pto_timing_create(const pto_program *program, const pto_chip *chip, p
     timing->busy = calloc(count, sizeof *timing->busy);
     timing->pinned = calloc(count, sizeof *timing->pinned);
     if (!timing->tasks || !timing->cores || !timing->busy || !timing->pinned ||
-        !PTO_RESERVE(result->cores, count))
+        !pto_path_init(&timing->path) || !PTO_RESERVE(result->cores, count))
         return pto_out_of_memory(error);
     result->cores.count = timing->core_count = count;
     for (uint32_t i = 0; i < count; i++)
@@ -87,6 +87,7 @@ void pto_timing_destroy(pto_timing *timing)
     free(timing->busy);
     free(timing->pinned);
     free(timing->events.items);
+    pto_path_free(&timing->path);
     free(timing);
 }
 
@@ -100,11 +101,12 @@ uint64_t pto_timing_next_cycle(const pto_timing *timing)
     return timing->events.count ? timing->events.items[0] >> CYCLE_SHIFT : PTO_NEVER;
 }
 
-static pto_status cross_flag_arrives(pto_timing *timing, const pto_core *sender,
-                                     pto_cross_mode mode, int id)
+static pto_status cross_flag_arrives(pto_timing *timing, pto_core *sender, pto_cross_mode mode,
+                                     int id)
 {
     pto_gang *gang = sender->gang;
     pto_cross_route route;
+    pto_account_cross_arrival(timing, sender);
     PTO_TRY(pto_cross_route_of(gang->kind, sender->place.gang_tasks, sender->member, mode, &route,
                                timing->error));
     if (!gang->pending && !(gang->pending = calloc(gang->members, sizeof *gang->pending)))
@@ -117,6 +119,7 @@ static pto_status cross_flag_arrives(pto_timing *timing, const pto_core *sender,
         if (core->gang != gang)
             continue;
         core->cross_used = true;
+        core->cross[id].step[core->cross[id].given % PTO_CROSS_HISTORY] = timing->event_step;
         core->cross[id].cycle[core->cross[id].given++ % PTO_CROSS_HISTORY] =
             timing->now + (uint64_t)timing->chip->sync.cross_flag_cycles;
         PTO_TRY(pto_core_run(timing, core));
@@ -191,11 +194,11 @@ pto_status pto_timing_finish(pto_timing *timing, pto_error *error)
             continue;
         cores_used++;
         kinds_used |= PTO_BIT(core->place.kind);
-        core->stats->pipe[PTO_PIPE_S].busy_cycles += core->scalar_busy >> PTO_TICK_BITS;
         if (core->phase != PTO_CORE_IDLE && core->phase != PTO_CORE_FINISHED &&
             result->cycles > core->task_start_cycle)
             core->stats->active_cycles += result->cycles - core->task_start_cycle;
     }
+    PTO_TRY(pto_account_finish(timing));
     result->traffic.global = timing->memory.traffic;
     bool mixed = kinds_used == PTO_BIT(PTO_CORE_KIND_COUNT) - 1;
     result->launch_us = (chip->launch.base_ns + cores_used * chip->launch.per_core_ns +

@@ -1,5 +1,7 @@
 #include "sim/report/json.h"
 
+#include "sim/report/bottleneck.h"
+
 #include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
@@ -65,15 +67,49 @@ static json_t *traffic_json(const pto_traffic *traffic)
     return levels;
 }
 
+/* The counts that are not 0, by name. */
+static json_t *counts_json(const char *const *names, const uint64_t *counts, size_t size)
+{
+    json_t *object = json_object();
+    for (size_t i = 0; i < size; i++)
+        if (counts[i])
+            object = set(object, names[i], json_integer((json_int_t)counts[i]));
+    return object;
+}
+
+static json_t *pipe_json(const pto_pipe_stats *pipe)
+{
+    return json_pack("{s:I, s:I, s:I, s:o}", "instructions", (json_int_t)pipe->instructions,
+                     "busy_cycles", (json_int_t)pipe->busy_cycles, "idle_cycles",
+                     (json_int_t)pipe->idle_cycles, "stall_cycles",
+                     counts_json(pto_stall_names, pipe->stall_cycles, PTO_STALL_COUNT));
+}
+
+static json_t *bottleneck_json(const pto_chip *chip, const pto_result *result)
+{
+    pto_bottleneck bottleneck;
+    if (!pto_find_bottleneck(chip, result, &bottleneck))
+        return json_null();
+    json_t *lines = json_array();
+    for (size_t i = 0; i < result->path.line_count; i++) {
+        const pto_path_line *line = &result->path.lines[i];
+        lines =
+            append(lines, json_pack("{s:o, s:I, s:s, s:I}", "file", pto_json_text(line->file),
+                                    "line", (json_int_t)line->line, "op", pto_ops[line->op].name,
+                                    "cycles", (json_int_t)line->cycles));
+    }
+    return json_pack("{s:s, s:s, s:o, s:o}", "kind", bottleneck.kind, "message", bottleneck.message,
+                     "path_cycles",
+                     counts_json(pto_share_names, bottleneck.cycles, PTO_SHARE_COUNT), "lines",
+                     lines);
+}
+
 static json_t *core_json(const pto_core_stats *core)
 {
     json_t *pipes = json_object();
     for (pto_pipe pipe = 0; pipe < PTO_PIPE_COUNT; pipe++)
         if (pto_core_pipes(core->kind) & PTO_BIT(pipe))
-            pipes = set(pipes, pto_pipe_names[pipe],
-                        json_pack("{s:I, s:I}", "instructions",
-                                  (json_int_t)core->pipe[pipe].instructions, "busy_cycles",
-                                  (json_int_t)core->pipe[pipe].busy_cycles));
+            pipes = set(pipes, pto_pipe_names[pipe], pipe_json(&core->pipe[pipe]));
     return json_pack("{s:s, s:i, s:I, s:I, s:o}", "kind", pto_core_kind_names[core->kind], "index",
                      (int)core->index, "tasks", (json_int_t)core->tasks, "active_cycles",
                      (json_int_t)core->active_cycles, "pipes", pipes);
@@ -110,6 +146,7 @@ char *pto_result_json(const char *title, const pto_chip *chip, const pto_result 
     root = set(root, "host_seconds", json_real(result->host_seconds));
     root = set(root, "threads", json_integer(result->threads));
     root = set(root, "simd", result->simd ? json_string(result->simd) : json_null());
+    root = set(root, "bottleneck", bottleneck_json(chip, result));
     root = set(root, "traffic", traffic_json(&result->traffic));
     root = set(root, "operators", operators);
     root = set(root, "cores", cores);

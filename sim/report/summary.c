@@ -1,8 +1,11 @@
 #include "sim/report/summary.h"
 
-#include <inttypes.h>
+#include "sim/report/bottleneck.h"
 
-enum { MAX_LABELS_SHOWN = 40 };
+#include <inttypes.h>
+#include <string.h>
+
+enum { MAX_LABELS_SHOWN = 40, MAX_LINES_SHOWN = 3, WIDTH = 88 };
 
 static void add_bytes(pto_text *text, uint64_t bytes)
 {
@@ -28,7 +31,7 @@ static void add_pipes(pto_text *text, const pto_result *result, pto_core_kind ki
     for (size_t i = 0; i < result->cores.count; i++) {
         const pto_core_stats *core = &result->cores.items[i];
         for (pto_pipe pipe = 0; core->kind == kind && pipe < PTO_PIPE_COUNT; pipe++)
-            busy[pipe] += core->pipe[pipe].busy_cycles;
+            busy[pipe] += pto_occupied_cycles(&core->pipe[pipe]);
         used += core->kind == kind && core->tasks > 0;
     }
     if (!used || !result->cycles)
@@ -80,6 +83,26 @@ static void add_labels(pto_text *text, const pto_chip *chip, const pto_result *r
                      result->labels.count - MAX_LABELS_SHOWN);
 }
 
+static void add_bottleneck(pto_text *text, const pto_chip *chip, const pto_result *result)
+{
+    pto_bottleneck bottleneck;
+    if (!pto_find_bottleneck(chip, result, &bottleneck))
+        return;
+    for (size_t i = 0; i < PTO_MIN(result->path.line_count, MAX_LINES_SHOWN); i++) {
+        const pto_path_line *line = &result->path.lines[i];
+        pto_text_add(text, "%-9s %3.0f%%  %s:%" PRIu32 " %s\n", i ? "" : "costliest",
+                     100.0 * (double)line->cycles / (double)result->cycles, line->file, line->line,
+                     pto_ops[line->op].name);
+    }
+    pto_text_add(text, "\n");
+    for (const char *rest = bottleneck.message; *rest;) {
+        const char *space = strlen(rest) > WIDTH ? memrchr(rest, ' ', WIDTH + 1) : NULL;
+        int length = (int)(space ? (size_t)(space - rest) : strlen(rest));
+        pto_text_add(text, "%.*s\n", length, rest);
+        rest += length + (space != NULL);
+    }
+}
+
 void pto_summary(pto_text *text, const char *title, const pto_chip *chip, const pto_result *result)
 {
     pto_text_add(text, "%s on %s\n", title, chip->name);
@@ -101,6 +124,7 @@ void pto_summary(pto_text *text, const char *title, const pto_chip *chip, const 
         pto_text_add(text, ", with values on %d thread%s (%s)", result->threads,
                      result->threads == 1 ? "" : "s", result->simd);
     pto_text_add(text, "\n");
+    add_bottleneck(text, chip, result);
 }
 
 static void add_findings(pto_text *text, const char *severity, const pto_findings *findings)

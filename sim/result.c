@@ -67,6 +67,68 @@ bool pto_findings_add(pto_findings *findings, pto_kind kind, const char *message
     return false;
 }
 
+static void add_counts(uint64_t *totals, const uint64_t *counts, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        totals[i] += counts[i];
+}
+
+/* For a struct or array that holds nothing but uint64_t. */
+#define ADD_COUNTS(total, more) \
+    add_counts((uint64_t *)&(total), (const uint64_t *)&(more), sizeof(total) / (sizeof(uint64_t)))
+
+static bool add_findings(pto_findings *total, const pto_findings *more)
+{
+    for (size_t i = 0; i < more->count; i++) {
+        if (!pto_findings_add(total, more->items[i].kind, more->items[i].message))
+            return false;
+        total->items[total->count - 1].count = more->items[i].count;
+    }
+    return true;
+}
+
+static bool add_labels(pto_result *total, const pto_result *launch, uint64_t start_cycle)
+{
+    for (size_t i = 0; i < launch->labels.count; i++) {
+        pto_label_stats label = launch->labels.items[i];
+        label.first_cycle += start_cycle;
+        label.last_cycle += start_cycle;
+        if (!(label.label = strdup(label.label)) || !PTO_PUSH(total->labels, label)) {
+            free(label.label);
+            return false;
+        }
+    }
+    return true;
+}
+
+bool pto_result_add(pto_result *total, const pto_result *launch, uint64_t start_cycle)
+{
+    for (size_t i = 0; i < launch->cores.count; i++) {
+        const pto_core_stats *core = &launch->cores.items[i];
+        if (i == total->cores.count &&
+            !PTO_PUSH(total->cores, (pto_core_stats){core->kind, core->index}))
+            return false;
+        total->cores.items[i].tasks += core->tasks;
+        total->cores.items[i].active_cycles += core->active_cycles;
+        ADD_COUNTS(total->cores.items[i].pipe, core->pipe);
+    }
+    total->cycles += launch->cycles;
+    total->launch_us += launch->launch_us;
+    total->time_us += launch->time_us;
+    total->instructions += launch->instructions;
+    total->tasks += launch->tasks;
+    total->cube_macs += launch->cube_macs;
+    total->vector_elements += launch->vector_elements;
+    total->host_seconds += launch->host_seconds;
+    total->golden = PTO_MAX(total->golden, launch->golden);
+    ADD_COUNTS(total->traffic, launch->traffic);
+    ADD_COUNTS(total->path.cycles, launch->path.cycles);
+    return pto_critical_path_add_lines(&total->path, launch->path.lines, launch->path.line_count) &&
+           add_labels(total, launch, start_cycle) &&
+           add_findings(&total->faults, &launch->faults) &&
+           add_findings(&total->warnings, &launch->warnings);
+}
+
 void pto_findings_free(pto_findings *findings)
 {
     for (size_t i = 0; i < findings->count; i++)

@@ -121,6 +121,9 @@ void pto_findings_free(pto_findings *findings);
 /* Copies the lines in, sums those at one position, and keeps the costliest. False likewise. */
 bool pto_critical_path_add_lines(pto_critical_path *path, const pto_path_line *lines, size_t count);
 
+/* Adds a later launch on the same chip, which starts at `start_cycle`. False likewise. */
+bool pto_result_add(pto_result *total, const pto_result *launch, uint64_t start_cycle);
+
 /* Harmless on all zeros. */
 void pto_result_free(pto_result *result);
 

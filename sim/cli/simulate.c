@@ -4,6 +4,7 @@
 #include "sim/cli/cli.h"
 #include "sim/record.h"
 #include "sim/report/json.h"
+#include "sim/report/profile.h"
 #include "sim/report/summary.h"
 #include "traces/tensor_file.h"
 
@@ -29,6 +30,7 @@ typedef struct {
     pto_expected *expected;
     tensor_output *outputs;
     pto_output recording;
+    pto_profile *profile;
     pto_error unrecorded; /* the fault that kept the program from being recorded */
     pto_result result;
     double next_progress_seconds;
@@ -129,6 +131,9 @@ static pto_status set_up(simulation *sim, pto_error *error)
         PTO_TRY(pto_replay_l2(sim->program, sim->chip, &sim->run, error));
     if (options->record)
         PTO_TRY(pto_output_open(&sim->recording, options->record, error));
+    pto_profile_options files = {options->timeline, options->report, options->pipes,
+                                 options->window, options->cores};
+    PTO_TRY(pto_profile_create(&files, &sim->profile, error));
     sim->next_progress_seconds = pto_host_seconds() + PROGRESS_DELAY_SECONDS;
     for (size_t i = 0; i < options->out.count; i++) {
         tensor_output *output = &sim->outputs[i];
@@ -151,6 +156,7 @@ static pto_status write_outputs(simulation *sim, pto_error *error)
     }
     for (size_t i = 0; i < sim->options->out.count; i++)
         PTO_TRY(pto_output_commit(&sim->outputs[i].file, error));
+    PTO_TRY(pto_profile_commit(sim->profile, error));
     return sim->recording.stream ? pto_output_commit(&sim->recording, error) : PTO_OK;
 }
 
@@ -182,7 +188,8 @@ pto_status cli_simulate(const cli_options *options, const pto_chip *chip,
     simulation sim = {options, chip, program};
     pto_status status = set_up(&sim, error);
     if (status == PTO_OK)
-        status = pto_run(program, chip, sim.memory, &sim.run, &sim.result, error);
+        status =
+            pto_profile_run(sim.profile, program, chip, sim.memory, &sim.run, &sim.result, error);
     if (sim.progress_shown)
         fputs("\r\033[K", stderr);
     if (status == PTO_OK)
@@ -194,6 +201,7 @@ pto_status cli_simulate(const cli_options *options, const pto_chip *chip,
     for (size_t i = 0; sim.expected && i < program->tensors.count; i++)
         free(sim.expected[i].data);
     pto_output_discard(&sim.recording);
+    pto_profile_destroy(sim.profile);
     pto_l2_destroy(sim.run.l2);
     free(sim.outputs);
     free(sim.expected);

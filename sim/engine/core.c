@@ -78,6 +78,14 @@ static pto_status notify_timed(pto_timing *timing, pto_core *core, const pto_tim
     return PTO_OK;
 }
 
+static pto_status notify_scalar_work(pto_timing *timing, pto_core *core, const pto_instr *next)
+{
+    pto_ticks from = core->scalar_clock - next->scalar_ops * timing->scalar_op_ticks;
+    PTO_NOTIFY(timing, scalar_worked, &core->place, next, pto_to_cycles(from),
+               pto_to_cycles(core->scalar_clock));
+    return PTO_OK;
+}
+
 static pto_handovers *own_side(pto_core *core, pto_pipe id)
 {
     return id == PTO_PIPE_M ? &core->matmuls : &core->drains;
@@ -441,6 +449,8 @@ static pto_status dispatch_batch(pto_timing *timing, pto_core *core)
         const pto_instr *instr = &core->batch.instr[core->next];
         if (instr->scalar_ops && !core->charged) {
             core->scalar_clock += instr->scalar_ops * timing->scalar_op_ticks;
+            if (PTO_UNLIKELY(timing->observes_timing))
+                PTO_TRY(notify_scalar_work(timing, core, instr));
             if (core->scalar_clock >> (PTO_CYCLE_BITS + PTO_TICK_BITS))
                 return pto_schedule(timing, pto_to_cycles(core->scalar_clock), core,
                                     PTO_EVENT_FINISH, 0);

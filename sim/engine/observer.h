@@ -50,6 +50,10 @@ struct pto_observer {
      * far; what it has gained moves between the two cycles. */
     pto_status (*transferred)(pto_observer *self, uint64_t from_cycle, uint64_t to_cycle,
                               const pto_global_traffic *total, pto_error *error);
+    /* The scalar unit's work before an instruction; only for an observer that has `timed` too. */
+    pto_status (*scalar_worked)(pto_observer *self, const pto_place_info *place,
+                                const pto_instr *next, uint64_t from_cycle, uint64_t to_cycle,
+                                pto_error *error);
     pto_observer *next;
 };
 

@@ -90,6 +90,8 @@ static void add_bottleneck(pto_text *text, const pto_chip *chip, const pto_resul
         return;
     for (size_t i = 0; i < PTO_MIN(result->path.line_count, MAX_LINES_SHOWN); i++) {
         const pto_path_line *line = &result->path.lines[i];
+        if (100 * line->cycles < result->cycles)
+            break;
         pto_text_add(text, "%-9s %3.0f%%  %s:%" PRIu32 " %s\n", i ? "" : "costliest",
                      100.0 * (double)line->cycles / (double)result->cycles, line->file, line->line,
                      pto_ops[line->op].name);

@@ -133,7 +133,7 @@ static void check_kind(test_run run, const pto_chip *chip, const char *kind, con
 
 TEST(explain, names_a_cube_bound_kernel)
 {
-    pto_chip chip = test_chip("910b1", "");
+    pto_chip chip = test_chip("910b1", "cube.fp16_fractal_cycles=2");
     check_kind(test_try_kernel("matmul m=3072 n=2048 k=4096", &chip, &timing_only), &chip, "cube",
                "Cube-bound");
 }

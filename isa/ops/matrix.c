@@ -113,10 +113,9 @@ static void add_integer_sums(const pto_exec *exec, const pto_gemm *gemm, bool re
     for (int64_t col = 0; col < gemm->n; col += SIDE) {
         pto_lane *to = (pto_lane *)pto_plane_at(&d, 0, col),
                  *sums = (pto_lane *)gemm->c + col * gemm->m;
-        exec->simd->convert(replace ? to : sums, PTO_INT32, sums, PTO_FP32, lanes, PTO_ROUND_NONE,
-                            false);
-        if (!replace)
-            exec->simd->integer_fn[PTO_FN_ADD](to, to, sums, lanes);
+        if (replace)
+            memset(to, 0, (size_t)lanes * sizeof *to);
+        exec->simd->integer_fn[PTO_FN_ADD_WHOLE_REAL](to, to, sums, lanes);
     }
 }
 

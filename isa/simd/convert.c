@@ -277,6 +277,10 @@ static bool convert_lanes(pto_lane *lanes, int64_t count, pto_dtype to, pto_dtyp
 void ON_PATH(convert)(void *to, pto_dtype to_dtype, const void *from, pto_dtype from_dtype,
                       int64_t count, pto_round round, bool saturate)
 {
+    if (to_dtype == PTO_FP32 && from_dtype == PTO_INT8) { /* the cube's operands */
+        EACH_LANE(i, count)((float *)to)[i] = ((const int8_t *)from)[i];
+        return;
+    }
     bool on_lanes = to_dtype <= PTO_INT32 && from_dtype <= PTO_INT32;
     _Alignas(64) pto_lane lanes[PTO_STRIP_LANES];
     for (int64_t done = 0; done < count; done += PTO_STRIP_LANES) {

@@ -33,6 +33,8 @@
 typedef float real_vector __attribute__((vector_size(4 * VECTOR_LANES), aligned(4), may_alias));
 typedef int32_t mask_vector __attribute__((vector_size(4 * VECTOR_LANES), aligned(4), may_alias));
 
+#define UNROLLED _Pragma("GCC unroll 16")
+
 /* A loop whose iterations are independent, so that it is vectorised without overlap checks. */
 #define EACH_LANE(i, count) _Pragma("omp simd") for (int64_t i = 0; i < (count); i++)
 
@@ -43,8 +45,12 @@ PTO_INLINE float canonical(float x)
 
 PTO_INLINE real_vector canonical_vector(real_vector x)
 {
+#if VECTOR_LANES == 8
+    return _mm256_blendv_ps(x, _mm256_set1_ps(NAN), _mm256_cmp_ps(x, x, _CMP_UNORD_Q));
+#else
     mask_vector is_nan = x != x;
     return (real_vector)(((mask_vector)x & ~is_nan) | (is_nan & 0x7fc00000));
+#endif
 }
 
 /* Whether a comparison holds in every lane. */

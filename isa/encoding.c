@@ -156,7 +156,7 @@ static uint64_t encode_e8m0(long double value, pto_round round, bool saturate)
     int code = E8M0_NAN;
     if (!isinf(value)) {
         int exponent = ilogbl(value);
-        code = exponent + (round_whole(ldexpl(fabsl(value), -exponent), round) > 1) + E8M0_BIAS;
+        code = exponent + (round_whole(ldexpl(value, -exponent), round) > 1) + E8M0_BIAS;
     }
     return (uint64_t)PTO_MIN(PTO_MAX(code, 0),
                              E8M0_NAN - (saturate || rounds_inward(value, round)));
@@ -197,7 +197,7 @@ uint64_t pto_encode(pto_dtype dtype, long double value, pto_round round, bool sa
         return low_bits(clamp_to_integer(range, round_whole(value, round)), dtype);
     }
     if (dtype == PTO_FP8_E8M0)
-        return isnan(value) ? E8M0_NAN : encode_e8m0(value, round, saturate);
+        return isnan(value) ? E8M0_NAN : encode_e8m0(fabsl(value), round, saturate);
     uint64_t sign = (uint64_t)(signbit(value) != 0) << (pto_dtype_bits(dtype) - 1);
     if (dtype == PTO_HF8) {
         if (isnan(value))

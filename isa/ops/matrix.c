@@ -102,6 +102,8 @@ static void start_from_bias(const pto_exec *exec, int64_t m, int64_t n)
 {
     pto_plane d = pto_exec_plane(exec, 0),
               bias = pto_strided_plane(exec->data[3], 0, sizeof(pto_lane));
+    if (n % SIDE)
+        memset(pto_plane_at(&d, 0, n - n % SIDE), 0, (size_t)m * SIDE * sizeof(pto_lane));
     exec->simd->copy(&d, &bias, m, n, sizeof(pto_lane));
 }
 

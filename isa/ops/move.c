@@ -19,9 +19,8 @@ static pto_status review_path(pto_review *review)
     if (instr->pipe == PTO_PIPE_S)
         return pto_fault(review->error, PTO_KIND_UNSUPPORTED, "the chip has no path from %s to %s",
                          pto_buffer_names[a->buffer], pto_buffer_names[d->buffer]);
-    if (d->buffer == PTO_BT && a->dtype == PTO_FP16 && d->dtype == PTO_FP32)
-        return PTO_OK;
-    return pto_review_fixpipe(review, 1, d->dtype);
+    bool widens_bias = d->buffer == PTO_BT && a->dtype == PTO_FP16 && d->dtype == PTO_FP32;
+    return pto_review_fixpipe(review, 1, widens_bias ? a->dtype : d->dtype);
 }
 
 static pto_status review_move(pto_review *review)

@@ -274,13 +274,29 @@ static bool convert_lanes(pto_lane *lanes, int64_t count, pto_dtype to, pto_dtyp
     return true;
 }
 
+/* Pairs that need no lanes: the cube's operands, and indices. False for the rest. */
+static bool convert_directly(void *to, pto_dtype to_dtype, const void *from, pto_dtype from_dtype,
+                             int64_t count, bool saturate)
+{
+#define CAST(to_type, from_type) EACH_LANE(i, count)((to_type *)to)[i] = (to_type)((const from_type *)from)[i]
+    if (to_dtype == PTO_FP32 && from_dtype == PTO_INT8) {
+        CAST(float, int8_t);
+    } else if (to_dtype == PTO_INT64 && from_dtype == PTO_INT32) {
+        CAST(int64_t, int32_t);
+    } else if (to_dtype == PTO_INT32 && from_dtype == PTO_INT64) {
+        int64_t low = saturate ? INT32_MIN : INT64_MIN, high = saturate ? INT32_MAX : INT64_MAX;
+        EACH_LANE(i, count)((int32_t *)to)[i] = (int32_t)PTO_MIN(PTO_MAX(((const int64_t *)from)[i], low), high);
+    } else {
+        return false;
+    }
+    return true;
+}
+
 void ON_PATH(convert)(void *to, pto_dtype to_dtype, const void *from, pto_dtype from_dtype,
                       int64_t count, pto_round round, bool saturate)
 {
-    if (to_dtype == PTO_FP32 && from_dtype == PTO_INT8) { /* the cube's operands */
-        EACH_LANE(i, count)((float *)to)[i] = ((const int8_t *)from)[i];
+    if (convert_directly(to, to_dtype, from, from_dtype, count, saturate))
         return;
-    }
     bool on_lanes = to_dtype <= PTO_INT32 && from_dtype <= PTO_INT32;
     _Alignas(64) pto_lane lanes[PTO_STRIP_LANES];
     for (int64_t done = 0; done < count; done += PTO_STRIP_LANES) {

@@ -3,6 +3,10 @@
 
 enum { BAND_ROWS = 32, FAR_BAND_ROWS = 4, PREFETCH_ROWS = 12, HALF_BYTES = 16, HOST_LINE_BYTES = 64, FAR_BYTES = 1024 };
 
+/* Transposes use vectors of two halves, which hosts shuffle side by side at no extra cost. */
+typedef uint8_t half_line __attribute__((vector_size(HALF_BYTES), aligned(1), may_alias));
+typedef uint8_t line __attribute__((vector_size(2 * HALF_BYTES), aligned(1), may_alias));
+
 typedef struct {
     uint8_t *to;
     const uint8_t *from;
@@ -11,8 +15,13 @@ typedef struct {
 
 PTO_INLINE void copy_rows(patch p, int64_t rows, size_t row_bytes)
 {
-    for (int64_t i = 0; i < rows; i++)
-        memcpy(p.to + i * p.to_row_bytes, p.from + i * p.from_row_bytes, row_bytes);
+    for (int64_t i = 0; i < rows; i++, p.to += p.to_row_bytes, p.from += p.from_row_bytes) {
+        /* Compilers split a memcpy of one block in two. */
+        if (__builtin_constant_p(row_bytes) && row_bytes == sizeof(line))
+            *(line *)p.to = *(const line *)p.from;
+        else
+            memcpy(p.to, p.from, row_bytes);
+    }
 }
 
 PTO_INLINE void copy_elements(patch p, int64_t first_row, int64_t rows, int64_t first_col,
@@ -23,10 +32,6 @@ PTO_INLINE void copy_elements(patch p, int64_t first_row, int64_t rows, int64_t 
             memcpy(p.to + i * p.to_row_bytes + j * p.to_col_bytes,
                    p.from + i * p.from_row_bytes + j * p.from_col_bytes, size);
 }
-
-/* Transposes use vectors of two halves, which hosts shuffle side by side at no extra cost. */
-typedef uint8_t half_line __attribute__((vector_size(HALF_BYTES), aligned(1), may_alias));
-typedef uint8_t line __attribute__((vector_size(2 * HALF_BYTES), aligned(1), may_alias));
 
 PTO_INLINE line load_halves(const uint8_t *low, const uint8_t *high)
 {

@@ -278,14 +278,16 @@ static bool convert_lanes(pto_lane *lanes, int64_t count, pto_dtype to, pto_dtyp
 static bool convert_directly(void *to, pto_dtype to_dtype, const void *from, pto_dtype from_dtype,
                              int64_t count, bool saturate)
 {
-#define CAST(to_type, from_type) EACH_LANE(i, count)((to_type *)to)[i] = (to_type)((const from_type *)from)[i]
+#define CAST(to_type, from_type) \
+    EACH_LANE(i, count)((to_type *)to)[i] = (to_type)((const from_type *)from)[i]
     if (to_dtype == PTO_FP32 && from_dtype == PTO_INT8) {
         CAST(float, int8_t);
     } else if (to_dtype == PTO_INT64 && from_dtype == PTO_INT32) {
         CAST(int64_t, int32_t);
     } else if (to_dtype == PTO_INT32 && from_dtype == PTO_INT64) {
         int64_t low = saturate ? INT32_MIN : INT64_MIN, high = saturate ? INT32_MAX : INT64_MAX;
-        EACH_LANE(i, count)((int32_t *)to)[i] = (int32_t)PTO_MIN(PTO_MAX(((const int64_t *)from)[i], low), high);
+        EACH_LANE(i, count)((int32_t *)to)[i] =
+            (int32_t)PTO_MIN(PTO_MAX(((const int64_t *)from)[i], low), high);
     } else {
         return false;
     }

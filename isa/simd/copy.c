@@ -1,7 +1,14 @@
 /* Copies between layouts, by cutting the matrix into patches in which both sides are strided. */
 #include "isa/simd/target.h"
 
-enum { BAND_ROWS = 32, FAR_BAND_ROWS = 4, PREFETCH_ROWS = 12, HALF_BYTES = 16, HOST_LINE_BYTES = 64, FAR_BYTES = 1024 };
+enum {
+    BAND_ROWS = 32,
+    FAR_BAND_ROWS = 4,
+    PREFETCH_ROWS = 12,
+    HALF_BYTES = 16,
+    HOST_LINE_BYTES = 64,
+    FAR_BYTES = 1024
+};
 
 /* Transposes use vectors of two halves, which hosts shuffle side by side at no extra cost. */
 typedef uint8_t half_line __attribute__((vector_size(HALF_BYTES), aligned(1), may_alias));
@@ -50,21 +57,24 @@ PTO_INLINE line load_halves(const uint8_t *low, const uint8_t *high)
 PTO_INLINE line zipped(line x, line y, bool last, int size)
 {
 #ifdef __AVX2__
-#define ZIP(bits) \
-    (line)(last ? _mm256_unpackhi_epi##bits((__m256i)x, (__m256i)y) : _mm256_unpacklo_epi##bits((__m256i)x, (__m256i)y))
+#define ZIP(bits)                                                   \
+    (line)(last ? _mm256_unpackhi_epi##bits((__m256i)x, (__m256i)y) \
+                : _mm256_unpacklo_epi##bits((__m256i)x, (__m256i)y))
     return size == 1 ? ZIP(8) : size == 2 ? ZIP(16) : ZIP(32);
 #else
     line both;
     for (int at = 0; at < 2 * HALF_BYTES; at++) {
         int element = at % HALF_BYTES / size;
-        int from = at / HALF_BYTES * HALF_BYTES + last * HALF_BYTES / 2 + element / 2 * size + at % size;
+        int from =
+            at / HALF_BYTES * HALF_BYTES + last * HALF_BYTES / 2 + element / 2 * size + at % size;
         both[at] = element % 2 ? y[from] : x[from];
     }
     return both;
 #endif
 }
 
-/* Makes n rows of 2n elements, where n fill a half: log2(n) perfect shuffles transpose n vectors. */
+/* Makes n rows of 2n elements, where n fill a half: log2(n) perfect shuffles transpose n vectors.
+ */
 PTO_INLINE void transpose_block(uint8_t *to, int64_t to_row_bytes, const uint8_t *from,
                                 int64_t from_col_bytes, int size)
 {
@@ -104,8 +114,9 @@ typedef struct {
     int64_t count, to_step_bytes, from_step_bytes;
 } series;
 
-#define EACH_PATCH(p, s) \
-    for (int64_t left = (s).count; left > 0; left--, (p).to += (s).to_step_bytes, (p).from += (s).from_step_bytes)
+#define EACH_PATCH(p, s)                     \
+    for (int64_t left = (s).count; left > 0; \
+         left--, (p).to += (s).to_step_bytes, (p).from += (s).from_step_bytes)
 
 PTO_INLINE void copy_strided(patch p, series s, int64_t rows, int64_t cols, int size)
 {
@@ -141,7 +152,8 @@ static void copy_patches(patch p, series s, int64_t rows, int64_t cols, int64_t 
 }
 
 /* How many indices from `index` on fall into equally spaced pieces of `width`, and their step. */
-PTO_INLINE int64_t regular_run(const pto_axis *axis, int64_t index, int64_t width, int64_t *step_bytes)
+PTO_INLINE int64_t regular_run(const pto_axis *axis, int64_t index, int64_t width,
+                               int64_t *step_bytes)
 {
     bool is_block = width == INT64_C(1) << axis->block_shift;
     *step_bytes = is_block ? axis->block_bytes : width * axis->step_bytes;
@@ -172,14 +184,18 @@ void ON_PATH(copy)(const pto_plane *to, const pto_plane *from, int64_t rows, int
     bool scattered = far && cols * element_bytes <= FAR_BYTES;
     /* Rows far apart tend to share a set of the host's cache, so few are read at a time. */
     int64_t band_rows = far ? FAR_BAND_ROWS : BAND_ROWS;
-    patch p = {NULL, NULL, to->row.step_bytes, to->col.step_bytes, from->row.step_bytes,
+    patch p = {NULL,
+               NULL,
+               to->row.step_bytes,
+               to->col.step_bytes,
+               from->row.step_bytes,
                from->col.step_bytes};
     for (int64_t i = 0, height; i < rows; i += height) {
         height = PTO_MIN(PTO_MIN(rows - i, band_rows),
                          PTO_MIN(pto_axis_run(&to->row, i), pto_axis_run(&from->row, i)));
         if (scattered)
-            prefetch_rows(from, i ? i + PREFETCH_ROWS : 0, PTO_MIN(rows, i + height + PREFETCH_ROWS),
-                          cols * element_bytes);
+            prefetch_rows(from, i ? i + PREFETCH_ROWS : 0,
+                          PTO_MIN(rows, i + height + PREFETCH_ROWS), cols * element_bytes);
         uint8_t *to_band = to->base + pto_axis_offset(&to->row, i);
         const uint8_t *from_band = from->base + pto_axis_offset(&from->row, i);
         for (int64_t j = 0; j < cols;) {

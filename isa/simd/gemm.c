@@ -47,8 +47,7 @@ PTO_INLINE void multiply_patch(const pto_gemm *g, int64_t row, int64_t block, in
             g->from_zero ? (real_vector){0} : c[vector_at(at / vectors, at % vectors, c_rows)];
     int64_t left = k;
     for (; left >= SIDE; left -= SIDE, a += SIDE * SIDE) {
-        _Pragma("GCC unroll 4")
-        for (int p = 0; p < SIDE; p++, b += BLOCK_VECTORS)
+        _Pragma("GCC unroll 4") for (int p = 0; p < SIDE; p++, b += BLOCK_VECTORS)
             add_products(sum, a + p, b, k, rows, vectors);
     }
     for (; left > 0; left--, a++, b += BLOCK_VECTORS)

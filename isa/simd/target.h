@@ -48,7 +48,7 @@ PTO_INLINE real_vector canonical_vector(real_vector x)
 #if VECTOR_LANES == 8
     return _mm256_blendv_ps(x, _mm256_set1_ps(NAN), _mm256_cmp_ps(x, x, _CMP_UNORD_Q));
 #else
-    mask_vector is_nan = x != x;
+    mask_vector is_nan = ((mask_vector)x & INT32_MAX) > 0x7f800000;
     return (real_vector)(((mask_vector)x & ~is_nan) | (is_nan & 0x7fc00000));
 #endif
 }

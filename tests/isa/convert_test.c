@@ -36,15 +36,19 @@ static double hf8_magnitude(unsigned code)
 static double plain_magnitude(pto_dtype dtype, unsigned code)
 {
     static const int formats[PTO_DTYPE_COUNT][2] = {
-        [PTO_FP32] = {23, 127}, [PTO_FP16] = {10, 15}, [PTO_BF16] = {7, 127}, [PTO_FP8_E4M3] = {3, 7},
-        [PTO_FP8_E5M2] = {2, 15}, [PTO_FP4_E2M1] = {1, 1}, [PTO_FP4_E1M2] = {2, 1}};
-    return dtype == PTO_HF8 ? hf8_magnitude(code) : dtype == PTO_FP8_E8M0 ? ldexp(1, (int)code - 127) : ieee_magnitude(code, formats[dtype][0], formats[dtype][1]);
+        [PTO_FP32] = {23, 127},  [PTO_FP16] = {10, 15},    [PTO_BF16] = {7, 127},
+        [PTO_FP8_E4M3] = {3, 7}, [PTO_FP8_E5M2] = {2, 15}, [PTO_FP4_E2M1] = {1, 1},
+        [PTO_FP4_E1M2] = {2, 1}};
+    return dtype == PTO_HF8        ? hf8_magnitude(code)
+           : dtype == PTO_FP8_E8M0 ? ldexp(1, (int)code - 127)
+                                   : ieee_magnitude(code, formats[dtype][0], formats[dtype][1]);
 }
 
 /* The first code that is not finite. */
 static const unsigned first_special[PTO_DTYPE_COUNT] = {
-    [PTO_FP32] = 0x7f800000, [PTO_FP16] = 0x7c00, [PTO_BF16] = 0x7f80, [PTO_FP8_E4M3] = 0x7f, [PTO_FP8_E5M2] = 0x7c,
-    [PTO_FP8_E8M0] = 0xff, [PTO_HF8] = 0x6f, [PTO_FP4_E2M1] = 8, [PTO_FP4_E1M2] = 8};
+    [PTO_FP32] = 0x7f800000, [PTO_FP16] = 0x7c00,   [PTO_BF16] = 0x7f80,
+    [PTO_FP8_E4M3] = 0x7f,   [PTO_FP8_E5M2] = 0x7c, [PTO_FP8_E8M0] = 0xff,
+    [PTO_HF8] = 0x6f,        [PTO_FP4_E2M1] = 8,    [PTO_FP4_E1M2] = 8};
 
 static double value_of(pto_dtype dtype, uint64_t code)
 {
@@ -56,9 +60,12 @@ static double value_of(pto_dtype dtype, uint64_t code)
     }
     if (!pto_dtype_is_float(dtype)) {
         bool is_signed = pto_dtypes[dtype].dtype_class == PTO_CLASS_SIGNED;
-        return dtype == PTO_BOOL ? code != 0 : is_signed ? (double)((int64_t)(code << (64 - width)) >> (64 - width)) : (double)code;
+        return dtype == PTO_BOOL ? code != 0
+               : is_signed       ? (double)((int64_t)(code << (64 - width)) >> (64 - width))
+                                 : (double)code;
     }
-    unsigned sign = dtype == PTO_FP8_E8M0 ? 0 : (unsigned)code & 1U << (width - 1), size = (unsigned)code ^ sign;
+    unsigned sign = dtype == PTO_FP8_E8M0 ? 0 : (unsigned)code & 1U << (width - 1),
+             size = (unsigned)code ^ sign;
     double value = plain_magnitude(dtype, size);
     if (size == first_special[dtype])
         value = dtype == PTO_FP8_E4M3 || dtype == PTO_FP8_E8M0 ? NAN : INFINITY;
@@ -104,16 +111,17 @@ static bracket on_ladder(double x, const ladder *steps)
 static double pick(bracket b, pto_round round)
 {
     double size = fabs(b.x), middle = (b.below + b.above) / 2;
-    bool up = round == PTO_ROUND_ROUND ? size >= middle
+    bool up = round == PTO_ROUND_ROUND   ? size >= middle
               : round == PTO_ROUND_FLOOR ? b.x < 0
-              : round == PTO_ROUND_CEIL ? b.x > 0
+              : round == PTO_ROUND_CEIL  ? b.x > 0
               : round == PTO_ROUND_TRUNC ? false
-              : round == PTO_ROUND_ODD ? !b.below_is_odd
-              : size > middle || (size == middle && b.below_is_odd);
+              : round == PTO_ROUND_ODD   ? !b.below_is_odd
+                                         : size > middle || (size == middle && b.below_is_odd);
     return !isfinite(b.x) ? b.x : copysign(up && size > b.below ? b.above : b.below, b.x);
 }
 
-static double expected_integer(pto_dtype to, pto_dtype from, bracket b, pto_round round, bool saturate)
+static double expected_integer(pto_dtype to, pto_dtype from, bracket b, pto_round round,
+                               bool saturate)
 {
     if (to == PTO_BOOL)
         return b.x != 0;
@@ -128,12 +136,14 @@ static double expected_integer(pto_dtype to, pto_dtype from, bracket b, pto_roun
     return value_of(to, (uint64_t)(int64_t)whole & UINT64_MAX >> (64 - pto_dtype_bits(to)));
 }
 
-static double expected_real(pto_dtype to, const ladder *steps, bracket b, pto_round round, bool saturate)
+static double expected_real(pto_dtype to, const ladder *steps, bracket b, pto_round round,
+                            bool saturate)
 {
     bool all_finite = pto_dtype_bits(to) == 4;
     if (isnan(b.x))
         return !saturate && !all_finite ? NAN : value_of(to, 0);
-    double largest = steps->value[steps->count - 1], value = steps->count > 1 ? pick(b, round) : b.x;
+    double largest = steps->value[steps->count - 1],
+           value = steps->count > 1 ? pick(b, round) : b.x;
     if (fabs(value) <= largest)
         return value;
     /* Rounding to odd truncates first. */
@@ -142,7 +152,8 @@ static double expected_real(pto_dtype to, const ladder *steps, bracket b, pto_ro
     return to == PTO_FP64 ? value : copysign(value_of(to, first_special[to]), value);
 }
 
-static void check_pair(pto_dtype to, pto_dtype from, const uint8_t *codes, int count, const pto_simd *const *paths)
+static void check_pair(pto_dtype to, pto_dtype from, const uint8_t *codes, int count,
+                       const pto_simd *const *paths)
 {
     static ladder steps;
     static bracket near[CODES], wholes[CODES];
@@ -168,17 +179,23 @@ static void check_pair(pto_dtype to, pto_dtype from, const uint8_t *codes, int c
         /* Other pairs go through one function on every path. */
         for (int path = 1; paths[path] && to <= PTO_UINT64 && from <= PTO_UINT64; path++) {
             paths[path]->convert(results[1], to, codes, from, count, round, saturate);
-            CHECK_THAT(!memcmp(results[0], results[1], (size_t)pto_dtype_bytes(to, count)), "%s to %s in mode %d differs on %s",
-                       pto_dtype_name(from), pto_dtype_name(to), mode, paths[path]->name);
+            CHECK_THAT(!memcmp(results[0], results[1], (size_t)pto_dtype_bytes(to, count)),
+                       "%s to %s in mode %d differs on %s", pto_dtype_name(from),
+                       pto_dtype_name(to), mode, paths[path]->name);
         }
         for (int i = 0; i < count; i++) {
-            bracket b = to == from && round && is_real ? on_ladder(pick(wholes[i], round), &steps) : near[i];
+            bracket b = to == from && round && is_real ? on_ladder(pick(wholes[i], round), &steps)
+                                                       : near[i];
             uint64_t code = pto_load_bits(to, results[0], i);
-            double got = is_small ? decoded[code] : to == PTO_FP32 ? (pto_lane){.integer = (int32_t)code}.real : value_of(to, code);
-            double wanted = is_real ? expected_real(to, &steps, b, round, saturate) : expected_integer(to, from, wholes[i], round, saturate);
+            double got = is_small         ? decoded[code]
+                         : to == PTO_FP32 ? (pto_lane){.integer = (int32_t)code}.real
+                                          : value_of(to, code);
+            double wanted = is_real ? expected_real(to, &steps, b, round, saturate)
+                                    : expected_integer(to, from, wholes[i], round, saturate);
             bool keeps_sign = !is_real || to == PTO_HF8 || !signbit(got) == !signbit(wanted);
-            CHECK_THAT((got == wanted && keeps_sign) || (isnan(got) && isnan(wanted)), "%s %a as %s, round %d, saturate %d, is %a, not %a",
-                       pto_dtype_name(from), wholes[i].x, pto_dtype_name(to), round, saturate, got, wanted);
+            CHECK_THAT((got == wanted && keeps_sign) || (isnan(got) && isnan(wanted)),
+                       "%s %a as %s, round %d, saturate %d, is %a, not %a", pto_dtype_name(from),
+                       wholes[i].x, pto_dtype_name(to), round, saturate, got, wanted);
         }
     }
 }
@@ -230,8 +247,10 @@ TEST(convert, fp32_on_and_beside_ties)
     uint64_t random = 1;
     for (size_t i = 0; i < PTO_COUNT_OF(codes); i++) {
         int64_t exponent = i % 2 ? test_random(&random, 0, 255) : test_random(&random, 100, 160);
-        int64_t fraction = test_random(&random, 0, 0x7fffff) & -(INT64_C(1) << test_random(&random, 0, 23));
-        codes[i] = (uint32_t)(test_random(&random, 0, 1) << 31 | exponent << 23 | fraction) + (uint32_t)test_random(&random, -1, 1);
+        int64_t fraction =
+            test_random(&random, 0, 0x7fffff) & -(INT64_C(1) << test_random(&random, 0, 23));
+        codes[i] = (uint32_t)(test_random(&random, 0, 1) << 31 | exponent << 23 | fraction) +
+                   (uint32_t)test_random(&random, -1, 1);
     }
     check_source(PTO_FP32, codes, PTO_COUNT_OF(codes));
 }
@@ -243,14 +262,18 @@ TEST(convert, wide_integers_agree_with_the_definition_on_every_path)
     const pto_simd *paths[4];
     sample_paths(paths);
     for (int trial = 0; trial < 3000; trial++) {
-        pto_dtype from = (pto_dtype)test_random(&random, PTO_INT32, PTO_UINT64), to = (pto_dtype)test_random(&random, 0, PTO_BOOL);
+        pto_dtype from = (pto_dtype)test_random(&random, PTO_INT32, PTO_UINT64),
+                  to = (pto_dtype)test_random(&random, 0, PTO_BOOL);
         pto_round round = (pto_round)test_random(&random, 0, PTO_ROUND_ODD);
         int least_shift = (int)test_random(&random, 0, 63);
         for (int i = 0; i < COUNT; i++)
-            pto_store_bits(from, from_codes, i, (uint64_t)((int64_t)pto_mix64(++random) >> test_random(&random, least_shift, 63)));
+            pto_store_bits(
+                from, from_codes, i,
+                (uint64_t)((int64_t)pto_mix64(++random) >> test_random(&random, least_shift, 63)));
         const pto_simd *simd = paths[trial % 3 && paths[1] ? 1 + (trial % 3 == 2 && paths[2]) : 0];
         simd->convert(to_codes, to, from_codes, from, COUNT, round, trial % 2);
         for (int i = 0; i < COUNT; i++)
-            CHECK_EQ(pto_load_bits(to, to_codes, i), pto_convert(to, from, pto_load_bits(from, from_codes, i), round, trial % 2));
+            CHECK_EQ(pto_load_bits(to, to_codes, i),
+                     pto_convert(to, from, pto_load_bits(from, from_codes, i), round, trial % 2));
     }
 }

@@ -16,7 +16,8 @@ static void execute(pto_instr instr)
 /* A known answer of the Random123 library: the counter and key are digits of pi. */
 TEST(isa, random_bits_are_philox)
 {
-    static const int64_t list[] = {0xa4093822, 0x299f31d0, 0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344};
+    static const int64_t list[] = {0xa4093822, 0x299f31d0, 0x243f6a88,
+                                   0x85a308d3, 0x13198a2e, 0x03707344};
     static const uint32_t words[] = {0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1};
     pto_tile d = pto_tile_at(PTO_UB, 0, PTO_UINT32, PTO_ND, 1, 4);
     execute((pto_instr){PTO_TRANDOM, .tile = &d, .tile_count = 1, .list = list, .list_count = 6});
@@ -38,7 +39,8 @@ TEST(isa, int8_sums_stay_exact_beyond_fp32)
 TEST(isa, four_bit_rows_move_as_packed_bytes)
 {
     pto_tile tile = pto_tile_at(PTO_UB, 0, PTO_INT4, PTO_ND, 2, 6);
-    pto_window from = pto_window_2d(0, PTO_INT4, 2, 2, 6, 10), to = pto_window_2d(0, PTO_INT4, 32, 2, 6, 6);
+    pto_window from = pto_window_2d(0, PTO_INT4, 2, 2, 6, 10),
+               to = pto_window_2d(0, PTO_INT4, 32, 2, 6, 6);
     uint8_t *global = memory.space[GLOBAL_SPACE];
     for (int at = 0; at < 32; at++)
         global[at] = (uint8_t)at;
@@ -55,9 +57,12 @@ TEST(isa, spans_overlap_only_where_they_share_a_byte)
         uint8_t owners[256] = {0};
         for (int i = 0; i < 2; i++) {
             uint32_t run = (uint32_t)test_random(&random, 1, 6);
-            spans[i] = (pto_span){(uint32_t)test_random(&random, 0, 40), run, (uint32_t)test_random(&random, 0, 6), run + (uint32_t)test_random(&random, 1, 20)};
+            spans[i] = (pto_span){(uint32_t)test_random(&random, 0, 40), run,
+                                  (uint32_t)test_random(&random, 0, 6),
+                                  run + (uint32_t)test_random(&random, 1, 20)};
             for (uint32_t at = 0; at < spans[i].count * run; at++)
-                owners[spans[i].addr + at / run * spans[i].stride_bytes + at % run] |= (uint8_t)PTO_BIT(i);
+                owners[spans[i].addr + at / run * spans[i].stride_bytes + at % run] |=
+                    (uint8_t)PTO_BIT(i);
         }
         CHECK_EQ(pto_spans_overlap(spans[0], spans[1]), memchr(owners, 3, sizeof owners) != NULL);
     }
@@ -72,10 +77,12 @@ TEST(isa, boxes_overlap_only_where_they_share_a_byte)
         pto_box boxes[2];
         uint8_t owners[1024] = {0};
         for (int i = 0; i < 2; i++) {
-            pto_window window = {0, PTO_INT8, (uint8_t)test_random(&random, 1, 4), test_random(&random, 0, 60)};
+            pto_window window = {0, PTO_INT8, (uint8_t)test_random(&random, 1, 4),
+                                 test_random(&random, 0, 60)};
             for (int axis = 0; axis < window.rank; axis++) {
                 window.size[axis] = test_random(&random, 1, 4);
-                window.stride[axis] = test_random(&random, 0, 1) ? test_random(&random, 0, 4) : test_random(&random, 1, 6) * 12;
+                window.stride[axis] = test_random(&random, 0, 1) ? test_random(&random, 0, 4)
+                                                                 : test_random(&random, 1, 6) * 12;
             }
             CHECK_OK(pto_window_box(&window, &tensor, &boxes[i], &error));
             for (int64_t row = 0; row < pto_window_rows(&window); row++)

@@ -57,7 +57,7 @@ static const rule rules[] = {
     {V, "TSTORE " D "y+0[8:64,64:1] relu=%s", "1", "0", PTO_KIND_UNSUPPORTED, "only FixPipe"},
     {V, ZERO_TO_7 "MGATHER " D "UB@8192:int32:1x8 x+0[%s:64,64:1] list=0,1,2,3,4,5,6,7", "7", "8", PTO_KIND_BOUNDS, "rows 0 to 6"},
     {V, "TSETVAL " D "row=%s", "8", "7", PTO_KIND_BOUNDS, "at (8, 0)"},
-    {V, "BARRIER %s", "M", "ALL", PTO_KIND_FLAG, "cannot run it on M"},
+    {V, "CROSS_SET pipe=%s id=0 mode=all\nCROSS_WAIT id=0", "M", "MTE3", PTO_KIND_FLAG, "cannot run it on M"},
     {C, "TLOAD %s x+0[8:64,64:1]", D, "L1@0:fp32:16x64/8x64", PTO_KIND_UNSUPPORTED, "a cube core lacks"},
     {C, "TMOV %s L0C@0:fp32:16x16", "L0A@0:fp32:16x16", "L1@0:fp32:16x16", PTO_KIND_UNSUPPORTED, "no path from L0C to L0A"},
     {C, "TMOV BT@0:fp32:1x16 L1@0:fp16:ND:1x16 relu=%s", "1", "0", PTO_KIND_UNSUPPORTED, "only FixPipe"},
@@ -79,16 +79,19 @@ static pto_error fault_of(const rule *r, const char *word)
 {
     char line[512], text[1024];
     snprintf(line, sizeof line, r->instruction, word);
-    snprintf(text, sizeof text, "sync auto\ninput x fp32 128x64\noutput y fp32 128x64\ntask %s\n%s\n", r->core, line);
+    snprintf(text, sizeof text,
+             "sync auto\ninput x fp32 128x64\noutput y fp32 128x64\ntask %s\n%s\n", r->core, line);
     pto_error error = {0};
     test_run run = {0};
     pto_chip chip = test_chip("910b1", "");
     if (pto_trace_from_text("rule", text, &run.program, &error) != PTO_OK)
         return error;
     CHECK_OK(pto_memory_create(run.program, 1, 1, &run.memory, &error));
-    CHECK_OK(pto_run(run.program, &chip, run.memory, &(pto_run_options){.threads = 1}, &run.result, &error));
+    CHECK_OK(pto_run(run.program, &chip, run.memory, &(pto_run_options){.threads = 1}, &run.result,
+                     &error));
     if (run.result.faults.count)
-        pto_fault(&error, run.result.faults.items[0].kind, "%s", run.result.faults.items[0].message);
+        pto_fault(&error, run.result.faults.items[0].kind, "%s",
+                  run.result.faults.items[0].message);
     test_run_free(&run);
     return error;
 }
@@ -97,7 +100,10 @@ TEST(legality, each_rule_refuses_its_case_and_accepts_the_mended_one)
 {
     for (const rule *r = rules; r < rules + PTO_COUNT_OF(rules); r++) {
         pto_error wrong = fault_of(r, r->wrong), right = fault_of(r, r->right);
-        CHECK_THAT(wrong.kind == r->kind && strstr(wrong.message, r->message), "%s with %s gives %s: %s", r->instruction, r->wrong, pto_kind_name(wrong.kind), wrong.message);
-        CHECK_THAT(right.status == PTO_OK, "%s with %s: %s", r->instruction, r->right, right.message);
+        CHECK_THAT(wrong.kind == r->kind && strstr(wrong.message, r->message),
+                   "%s with %s gives %s: %s", r->instruction, r->wrong, pto_kind_name(wrong.kind),
+                   wrong.message);
+        CHECK_THAT(right.status == PTO_OK, "%s with %s: %s", r->instruction, r->right,
+                   right.message);
     }
 }

@@ -20,7 +20,8 @@ static void run_on(const isa_sample *sample, const pto_simd *simd, sample_memory
     pto_error error;
     if (!simd)
         CHECK_OK(pto_simd_select(NULL, &simd, &error));
-    CHECK_THAT(sample_execute(&sample->instr, simd, memory, &error) == PTO_OK, "%s: %s", sample->text, error.message);
+    CHECK_THAT(sample_execute(&sample->instr, simd, memory, &error) == PTO_OK, "%s: %s",
+               sample->text, error.message);
 }
 
 static void run(const isa_sample *sample, const pto_simd *simd, sample_memory *memory)
@@ -56,18 +57,22 @@ static void mark_footprint(const isa_sample *sample)
     for (int i = 0; i < instr->tile_count; i++) {
         pto_span span = instr->span[i];
         for (uint32_t run = 0; run < span.count; run++)
-            mark(declared.space[instr->tile[i].buffer] + span.addr + (size_t)run * span.stride_bytes, span.run_bytes,
-                 form->operand[i].access | (is_loose(instr, i) ? MAYBE : 0));
+            mark(declared.space[instr->tile[i].buffer] + span.addr +
+                     (size_t)run * span.stride_bytes,
+                 span.run_bytes, form->operand[i].access | (is_loose(instr, i) ? MAYBE : 0));
     }
-    for (uint32_t i = 0; instr->window && i < (pto_is_indexed(instr) ? instr->list_count : 1); i++) {
+    for (uint32_t i = 0; instr->window && i < (pto_is_indexed(instr) ? instr->list_count : 1);
+         i++) {
         pto_box box = pto_is_indexed(instr) ? pto_indexed_box(instr, i) : *instr->box;
         for (int64_t run = 0; run < box.runs; run++)
-            mark(declared.space[GLOBAL_SPACE] + pto_box_run_offset(&box, run), box.run_bytes, instr->atomic ? PTO_UPDATE : form->window_access);
+            mark(declared.space[GLOBAL_SPACE] + pto_box_run_offset(&box, run), box.run_bytes,
+                 instr->atomic ? PTO_UPDATE : form->window_access);
     }
 }
 
-#define EACH_BYTE(sample, space, at) \
-    for (int space = 0; space < SPACE_COUNT; space++) for (uint32_t at = 0; at < (sample)->used_bytes[space]; at++)
+#define EACH_BYTE(sample, space, at)                  \
+    for (int space = 0; space < SPACE_COUNT; space++) \
+        for (uint32_t at = 0; at < (sample)->used_bytes[space]; at++)
 
 static void check_against_reference(isa_sample *sample, bool wild)
 {
@@ -77,10 +82,12 @@ static void check_against_reference(isa_sample *sample, bool wild)
     clear(sample, &touched);
     reference_check(sample, &after, &touched);
     mark_footprint(sample);
-    EACH_BYTE(sample, in, at) {
+    EACH_BYTE(sample, in, at)
+    {
         int needed = touched.space[in][at], given = declared.space[in][at];
         CHECK_THAT(given & MAYBE ? !(needed & ~given) : needed == given,
-                   "%s: byte %u of space %d has access %d, but the footprint says %d", sample->text, at, in, needed, given);
+                   "%s: byte %u of space %d has access %d, but the footprint says %d", sample->text,
+                   at, in, needed, given);
     }
 }
 
@@ -94,18 +101,23 @@ static void check_footprint(isa_sample *sample, bool wild)
     (void)wild;
     run(sample, NULL, &after);
     mark_footprint(sample);
-    EACH_BYTE(sample, in, at) {
+    EACH_BYTE(sample, in, at)
+    {
         uint8_t before = sample->memory.space[in][at];
         other.space[in][at] = declared.space[in][at] & PTO_READ ? before : ~before;
     }
     run_on(sample, NULL, &other);
-    EACH_BYTE(sample, in, at) {
-        uint8_t before = sample->memory.space[in][at], first = after.space[in][at], second = other.space[in][at];
+    EACH_BYTE(sample, in, at)
+    {
+        uint8_t before = sample->memory.space[in][at], first = after.space[in][at],
+                second = other.space[in][at];
         int given = declared.space[in][at];
         bool kept = first == before && second == (given & PTO_READ ? before : (uint8_t)~before);
-        CHECK_THAT(given & PTO_WRITE || kept, "%s writes byte %u of space %d, outside its footprint", sample->text, at, in);
+        CHECK_THAT(given & PTO_WRITE || kept,
+                   "%s writes byte %u of space %d, outside its footprint", sample->text, at, in);
         CHECK_THAT(!(given & PTO_WRITE) || first == second || (given & MAYBE && kept),
-                   "%s: byte %u of space %d depends on bytes outside the footprint", sample->text, at, in);
+                   "%s: byte %u of space %d depends on bytes outside the footprint", sample->text,
+                   at, in);
     }
 }
 
@@ -123,7 +135,9 @@ static void check_paths(isa_sample *sample, bool wild)
     for (int i = 1; paths[i]; i++) {
         run(sample, paths[i], &other);
         for (int in = 0; in < SPACE_COUNT; in++)
-            CHECK_THAT(!memcmp(after.space[in], other.space[in], sample->used_bytes[in]), "%s differs between %s and %s", sample->text, paths[0]->name, paths[i]->name);
+            CHECK_THAT(!memcmp(after.space[in], other.space[in], sample->used_bytes[in]),
+                       "%s differs between %s and %s", sample->text, paths[0]->name,
+                       paths[i]->name);
     }
 }
 
@@ -140,15 +154,18 @@ static void check_overlap(isa_sample *sample, bool wild)
     pto_instr moved = sample->instr;
     pto_operands operands;
     pto_error error;
-    if (pto_form_of(&moved)->min_tiles < 2 || moved.window || pto_form_of(&moved)->operand[0].access != PTO_WRITE)
+    if (pto_form_of(&moved)->min_tiles < 2 || moved.window ||
+        pto_form_of(&moved)->operand[0].access != PTO_WRITE)
         return;
     int source = (int)test_random(&sample->random, 1, pto_form_of(&moved)->min_tiles - 1);
     if (moved.tile[0].buffer != PTO_UB || pto_form_of(&moved)->operand[source].access != PTO_READ)
         return;
     pto_instr_keep(&moved, &operands);
-    operands.tile[0].addr = moved.tile[source].addr + (uint32_t)test_random(&sample->random, -1, 1) * PTO_BLOCK_BYTES;
+    operands.tile[0].addr =
+        moved.tile[source].addr + (uint32_t)test_random(&sample->random, -1, 1) * PTO_BLOCK_BYTES;
     if (sample_prepare(&moved, &operands, &error) != PTO_OK) {
-        CHECK_THAT(error.kind == PTO_KIND_ALIAS || error.kind == PTO_KIND_BOUNDS, "%s", error.message);
+        CHECK_THAT(error.kind == PTO_KIND_ALIAS || error.kind == PTO_KIND_BOUNDS, "%s",
+                   error.message);
         return;
     }
     const pto_simd *paths[4];
@@ -159,7 +176,8 @@ static void check_overlap(isa_sample *sample, bool wild)
     pto_span apart = sample->instr.span[0];
     for (size_t run = 0; run < apart.count; run++)
         CHECK_THAT(!memcmp(after.space[PTO_UB] + apart.addr + run * apart.stride_bytes,
-                           other.space[PTO_UB] + moved.span[0].addr + run * apart.stride_bytes, apart.run_bytes),
+                           other.space[PTO_UB] + moved.span[0].addr + run * apart.stride_bytes,
+                           apart.run_bytes),
                    "%s differs with d at byte %u", sample->text, operands.tile[0].addr);
 }
 

@@ -1,9 +1,15 @@
 /* The elementwise functions, in doubles and 64-bit integers. */
 #include "tests/support/isa/reference.h"
 
-#define AND_SCALAR(name) case PTO_T##name: case PTO_T##name##S
-#define BROADCAST(name) case PTO_TROWEXPAND##name: case PTO_TCOLEXPAND##name
-#define FOLDED(name) case PTO_TROW##name: case PTO_TCOL##name
+#define AND_SCALAR(name) \
+    case PTO_T##name:    \
+    case PTO_T##name##S
+#define BROADCAST(name)        \
+    case PTO_TROWEXPAND##name: \
+    case PTO_TCOLEXPAND##name
+#define FOLDED(name)     \
+    case PTO_TROW##name: \
+    case PTO_TCOL##name
 #define GIVE(value) return *result = (value), true
 
 static int64_t floored_quotient(int64_t a, int64_t b)
@@ -82,7 +88,7 @@ static bool approximate(pto_op op, double a, double b, long double *result)
         [PTO_TLOG10] = log10, [PTO_TCBRT] = cbrt};
     double rest = 0;
     switch (op) {
-    BROADCAST(EXPDIF):    GIVE(exp((float)(a - b)));
+    BROADCAST(EXPDIF):    GIVE(exp((double)(float)(a - b)));
     AND_SCALAR(POW):      GIVE(pow(a, b));
     AND_SCALAR(REM):      rest = fmod(a, b); GIVE(rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest);
     AND_SCALAR(FLOORDIV): GIVE(isinf(a) && b != 0 ? NAN : isinf(b) && !isnan(a) ? -(a != 0 && (a < 0) != (b < 0)) : floorl((long double)a / b));
@@ -94,7 +100,8 @@ static bool approximate(pto_op op, double a, double b, long double *result)
 }
 /* clang-format on */
 
-bool reference_function(pto_op op, pto_dtype dtype, long double a, long double b, long double *result, double *ulps)
+bool reference_function(pto_op op, pto_dtype dtype, long double a, long double b,
+                        long double *result, double *ulps)
 {
     *ulps = 0;
     if (!pto_dtype_is_float(dtype) && on_integers(op, (int64_t)a, (int64_t)b, result))

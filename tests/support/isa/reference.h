@@ -11,7 +11,9 @@ bool reference_takes_any_bits(pto_op op);
  * PTO_READ and PTO_WRITE bits of `touched` at each byte that the reference uses. */
 void reference_check(const isa_sample *sample, const sample_memory *after, sample_memory *touched);
 
-/* The function of an elementwise op, with its error in units of the last place. False for others. */
-bool reference_function(pto_op op, pto_dtype dtype, long double a, long double b, long double *result, double *ulps);
+/* The function of an elementwise op, with its error in units of the last place. False for others.
+ */
+bool reference_function(pto_op op, pto_dtype dtype, long double a, long double b,
+                        long double *result, double *ulps);
 
 #endif

@@ -9,9 +9,14 @@
 
 enum { MAX_DRAWS = 5000, GUARD_BYTES = 512, TABLE_ROWS = 9 };
 
-const pto_limits sample_limits = {
-    .buffer_bytes = {SPACE_BYTES, SPACE_BYTES, SPACE_BYTES, SPACE_BYTES, SPACE_BYTES, SPACE_BYTES, SPACE_BYTES},
-    .repeat_bytes = 256, .event_ids = 8, .cross_ids = 16, .max_matmul_extent = 4095, .max_l1_gap_blocks = 255};
+const pto_limits sample_limits = {.buffer_bytes = {SPACE_BYTES, SPACE_BYTES, SPACE_BYTES,
+                                                   SPACE_BYTES, SPACE_BYTES, SPACE_BYTES,
+                                                   SPACE_BYTES},
+                                  .repeat_bytes = 256,
+                                  .event_ids = 8,
+                                  .cross_ids = 16,
+                                  .max_matmul_extent = 4095,
+                                  .max_l1_gap_blocks = 255};
 
 void sample_paths(const pto_simd *paths[4])
 {
@@ -26,12 +31,12 @@ int64_t sample_tile_offset(const pto_tile *tile, int64_t row, int64_t col)
 {
     int64_t size = pto_dtype_bits(tile->dtype) / 8, pitch = tile->pitch;
     int64_t w = tile->buffer == PTO_L0C ? 16 : 32 / size;
-    int64_t position[] = {
-        [PTO_ND] = row * pitch + col,
-        [PTO_DN] = col * pitch + row,
-        [PTO_NZ] = col / w * pitch * w + row * w + col % w,
-        [PTO_ZN] = row / w * pitch * w + col * w + row % w,
-        [PTO_ZZ] = row / 16 * pitch * 16 + col / w * 16 * w + row % 16 * w + col % w};
+    int64_t position[] = {[PTO_ND] = row * pitch + col,
+                          [PTO_DN] = col * pitch + row,
+                          [PTO_NZ] = col / w * pitch * w + row * w + col % w,
+                          [PTO_ZN] = row / w * pitch * w + col * w + row % w,
+                          [PTO_ZZ] =
+                              row / 16 * pitch * 16 + col / w * 16 * w + row % 16 * w + col % w};
     return tile->addr + position[tile->layout] * size;
 }
 
@@ -45,8 +50,10 @@ int64_t sample_window_offset(const pto_window *window, int64_t row, int64_t col)
 
 pto_status sample_prepare(pto_instr *instr, pto_operands *storage, pto_error *error)
 {
-    static const pto_tensor tensor = {"g", PTO_UINT8, PTO_INOUT, 1, {SPACE_BYTES}, .bytes = SPACE_BYTES};
-    pto_core_kind core = instr->tile_count ? pto_buffer_core(instr->tile[0].buffer) : PTO_VECTOR_CORE;
+    static const pto_tensor tensor = {"g", PTO_UINT8,     PTO_INOUT,
+                                      1,   {SPACE_BYTES}, .bytes = SPACE_BYTES};
+    pto_core_kind core =
+        instr->tile_count ? pto_buffer_core(instr->tile[0].buffer) : PTO_VECTOR_CORE;
     return pto_prepare(instr, storage, &(pto_target){&sample_limits, core, &tensor, 1}, error);
 }
 
@@ -56,7 +63,8 @@ pto_status sample_execute(const pto_instr *instr, const pto_simd *simd, sample_m
     pto_core_bytes core = {.simd = simd};
     for (int buffer = 0; buffer < PTO_BUFFER_COUNT; buffer++)
         core.buffer[buffer] = memory->space[buffer];
-    pto_status status = pto_execute(instr, &core, (uint8_t *[]){memory->space[GLOBAL_SPACE]}, error);
+    pto_status status =
+        pto_execute(instr, &core, (uint8_t *[]){memory->space[GLOBAL_SPACE]}, error);
     free(core.copies.data);
     free(core.scratch.data);
     return status;
@@ -115,7 +123,8 @@ static void draw_fields(isa_sample *s)
     pto_instr *instr = &s->instr;
     const pto_form *form = pto_form_of(instr);
     for (pto_field field = PTO_FIELD_MODE; field < PTO_BYTE_FIELD_COUNT; field++) {
-        const char *const *choices = field == PTO_FIELD_MODE ? form->modes : pto_fields[field].choices;
+        const char *const *choices =
+            field == PTO_FIELD_MODE ? form->modes : pto_fields[field].choices;
         int count = 0;
         while (form->fields & PTO_BIT(field) && choices[count])
             count++;
@@ -158,7 +167,8 @@ static void draw_shapes(isa_sample *s, int32_t rows, int32_t cols)
     int32_t record_cols = 64 / pto_dtype_bits(tile->dtype), larger = instr->op == PTO_TEXTRACT;
     if (pto_form_of(instr)->cost_class == PTO_COST_MATMUL) {
         int32_t m = instr->op >= PTO_TGEMV ? 1 : rows, n = draw(s, 1, 50);
-        set_valid(&tile[0], m, n), set_valid(&tile[1], m, cols), set_valid(&tile[2], cols, n), set_valid(&tile[3], 1, n);
+        set_valid(&tile[0], m, n), set_valid(&tile[1], m, cols), set_valid(&tile[2], cols, n),
+            set_valid(&tile[3], 1, n);
     }
     switch (instr->op) {
     case PTO_TEXTRACT:
@@ -171,7 +181,8 @@ static void draw_shapes(isa_sample *s, int32_t rows, int32_t cols)
     case PTO_TMOV:
     case PTO_TFILLPAD:
     case PTO_TPARTADD ... PTO_TPARTARGMIN:
-        set_valid(&tile[draw(s, 1, PTO_MIN(instr->tile_count - 1, 2))], draw(s, 1, rows), draw(s, 1, cols));
+        set_valid(&tile[draw(s, 1, PTO_MIN(instr->tile_count - 1, 2))], draw(s, 1, rows),
+                  draw(s, 1, cols));
         break;
     case PTO_TTRANS:
         set_valid(tile, cols, rows);
@@ -200,7 +211,8 @@ static void draw_shapes(isa_sample *s, int32_t rows, int32_t cols)
     case PTO_TRANDOM:
         instr->list_count = 6;
         for (int i = 0; i < 6; i++)
-            s->list[i] = draw(s, 0, 1) ? UINT32_MAX - draw(s, 0, 1) : test_random(&s->random, 0, UINT32_MAX);
+            s->list[i] =
+                draw(s, 0, 1) ? UINT32_MAX - draw(s, 0, 1) : test_random(&s->random, 0, UINT32_MAX);
         break;
     case PTO_TSORT32:
         set_valid(tile, rows, cols * record_cols);
@@ -237,11 +249,17 @@ static void draw_window(isa_sample *s, int32_t rows, int32_t cols)
     } else if (pto_is_indexed(&s->instr)) {
         *window = pto_window_2d(0, dtype, offset, TABLE_ROWS, cols, pitch);
     } else if (pto_is_column_major(tile->layout)) {
-        *window = pto_window_transposed(pto_window_2d(0, dtype, offset, cols, rows, rows + pitch - cols));
+        *window =
+            pto_window_transposed(pto_window_2d(0, dtype, offset, cols, rows, rows + pitch - cols));
     } else if (rows % 2) {
         *window = pto_window_2d(0, dtype, offset, rows, cols, pitch);
     } else {
-        *window = (pto_window){0, dtype, 3, pto_dtype_bytes(dtype, offset), {2, rows / 2, cols}, {pitch, 2 * pitch, 1}};
+        *window = (pto_window){0,
+                               dtype,
+                               3,
+                               pto_dtype_bytes(dtype, offset),
+                               {2, rows / 2, cols},
+                               {pitch, 2 * pitch, 1}};
     }
 }
 
@@ -254,10 +272,12 @@ static bool place(isa_sample *s)
         pto_tile *tile = &s->operands.tile[i], asked = *tile;
         uint32_t *used = &s->used_bytes[tile->buffer];
         *tile = pto_tile_at(tile->buffer, *used + GUARD_BYTES, tile->dtype, tile->layout,
-                            asked.valid_rows + (dense ? 0 : draw(s, 0, 3)), asked.valid_cols + (dense ? 0 : draw(s, 0, 40)));
+                            asked.valid_rows + (dense ? 0 : draw(s, 0, 3)),
+                            asked.valid_cols + (dense ? 0 : draw(s, 0, 40)));
         set_valid(tile, asked.valid_rows, asked.valid_cols);
         tile->pad = asked.pad;
-        *used = (uint32_t)pto_round_up(tile->addr + pto_tile_bytes(tile), GUARD_BYTES) + GUARD_BYTES;
+        *used =
+            (uint32_t)pto_round_up(tile->addr + pto_tile_bytes(tile), GUARD_BYTES) + GUARD_BYTES;
         if (*used > SPACE_BYTES)
             return false;
     }
@@ -267,7 +287,8 @@ static bool place(isa_sample *s)
 static bool draw_instruction(isa_sample *s, pto_op op, pto_error *error)
 {
     memset(&s->operands, 0, sizeof s->operands);
-    s->instr = (pto_instr){.op = op, .tile = s->operands.tile, .list = s->list, .list_count = pto_ops[op].form->asks};
+    s->instr = (pto_instr){
+        .op = op, .tile = s->operands.tile, .list = s->list, .list_count = pto_ops[op].form->asks};
     s->list[0] = 0;
     /* Long rows cross the strips that value functions work in; whole blocks make tiles dense. */
     int size = draw(s, 0, 9);
@@ -283,7 +304,8 @@ static bool draw_instruction(isa_sample *s, pto_op op, pto_error *error)
     if (!place(s) || sample_prepare(&s->instr, &s->operands, error) != PTO_OK)
         return false;
     if (s->instr.box)
-        s->used_bytes[GLOBAL_SPACE] = (uint32_t)PTO_MIN(pto_round_up(s->instr.box->end_bytes, 8) + GUARD_BYTES, SPACE_BYTES);
+        s->used_bytes[GLOBAL_SPACE] =
+            (uint32_t)PTO_MIN(pto_round_up(s->instr.box->end_bytes, 8) + GUARD_BYTES, SPACE_BYTES);
     return true;
 }
 
@@ -294,7 +316,8 @@ static void fill_tame(isa_sample *s, pto_dtype dtype, uint8_t *bytes, int64_t co
     bool factors = strstr(pto_ops[s->instr.op].name, "PROD") && pto_dtype_is_float(dtype);
     for (int i = 0; i < 64; i++) {
         double value = !factors ? i - 32 : i == 0 ? 16 : i == 1 ? 4 : i % 2 ? 8 : -8;
-        codes[i] = pto_encode(dtype, pto_dtype_is_float(dtype) ? value / 8 : value, PTO_ROUND_RINT, false);
+        codes[i] =
+            pto_encode(dtype, pto_dtype_is_float(dtype) ? value / 8 : value, PTO_ROUND_RINT, false);
     }
     for (int64_t i = 0; i < count; i++)
         pto_store_bits(dtype, bytes, i, codes[draw(s, 0, 63)]);
@@ -313,8 +336,9 @@ static void fill_positions(isa_sample *s)
     for (int row = 0; row < instr->tile[2].valid_rows; row++)
         for (int col = 0; col < instr->tile[2].valid_cols; col++)
             put(s, 2, row, col,
-                instr->op == PTO_TGATHERB ? (uint64_t)draw(s, 0, pto_tile_bytes(table) / 32 - 1) * 32
-                                          : (uint64_t)draw(s, 0, table->rows * table->cols - 1));
+                instr->op == PTO_TGATHERB
+                    ? (uint64_t)draw(s, 0, pto_tile_bytes(table) / 32 - 1) * 32
+                    : (uint64_t)draw(s, 0, table->rows * table->cols - 1));
 }
 
 /* Descending scores with many ties, which start again every `run` records. */
@@ -335,20 +359,28 @@ static void fill_special(isa_sample *s)
 {
     const pto_instr *instr = &s->instr;
     const pto_tile *last = &instr->tile[PTO_MAX(instr->tile_count - 1, 0)];
-    if (instr->op == PTO_TGATHER || instr->op == PTO_TGATHERB || instr->op == PTO_TSCATTER || instr->op == PTO_TSCATTER_INTO)
+    if (instr->op == PTO_TGATHER || instr->op == PTO_TGATHERB || instr->op == PTO_TSCATTER ||
+        instr->op == PTO_TSCATTER_INTO)
         fill_positions(s);
-    for (int i = 1; i < instr->tile_count && (instr->op == PTO_TMRGSORT || instr->op == PTO_TMRGSORT_RUNS); i++)
+    for (int i = 1;
+         i < instr->tile_count && (instr->op == PTO_TMRGSORT || instr->op == PTO_TMRGSORT_RUNS);
+         i++)
         fill_sorted(s, i, instr->col ? instr->col : INT32_MAX);
     for (uint32_t i = 0; pto_is_indexed(instr) && i < instr->list_count; i++)
         put(s, 1, 0, i, (uint64_t)s->list[i]);
     for (int col = 0; instr->tile_count > 1 && last->buffer == PTO_FB && col < last->cols; col++)
-        put(s, instr->tile_count - 1, 0, col, pto_encode(PTO_FP32, draw(s, 1, 24) / 8.0, PTO_ROUND_RINT, false));
-    for (int row = 0; instr->op == PTO_THISTOGRAM && instr->tile_count > 2 && row < last->valid_rows; row++)
+        put(s, instr->tile_count - 1, 0, col,
+            pto_encode(PTO_FP32, draw(s, 1, 24) / 8.0, PTO_ROUND_RINT, false));
+    for (int row = 0;
+         instr->op == PTO_THISTOGRAM && instr->tile_count > 2 && row < last->valid_rows; row++)
         put(s, 2, row, 0, draw(s, 0, 1) ? 0 : 255);
     if (instr->op == PTO_LOAD_SCALAR)
-        s->list[0] = (int64_t)pto_load_bits(instr->window->dtype, s->memory.space[GLOBAL_SPACE] + instr->window->offset_bytes, 0);
+        s->list[0] = (int64_t)pto_load_bits(
+            instr->window->dtype, s->memory.space[GLOBAL_SPACE] + instr->window->offset_bytes, 0);
     if (instr->op == PTO_TGETVAL)
-        s->list[0] = (int64_t)pto_load_bits(last->dtype, s->memory.space[PTO_UB] + sample_tile_offset(last, instr->row, instr->col), 0);
+        s->list[0] = (int64_t)pto_load_bits(
+            last->dtype, s->memory.space[PTO_UB] + sample_tile_offset(last, instr->row, instr->col),
+            0);
 }
 
 static void fill(isa_sample *s, bool wild)
@@ -359,10 +391,12 @@ static void fill(isa_sample *s, bool wild)
             pto_store_bits(PTO_UINT64, s->memory.space[space], word, pto_mix64(++s->random));
     for (int i = 0; !wild && i < instr->tile_count; i++) {
         const pto_tile *tile = &instr->tile[i];
-        fill_tame(s, tile->dtype, s->memory.space[tile->buffer] + tile->addr, pto_tile_bytes(tile) * 8 / pto_dtype_bits(tile->dtype));
+        fill_tame(s, tile->dtype, s->memory.space[tile->buffer] + tile->addr,
+                  pto_tile_bytes(tile) * 8 / pto_dtype_bits(tile->dtype));
     }
     if (!wild && instr->window)
-        fill_tame(s, instr->window->dtype, s->memory.space[GLOBAL_SPACE], instr->box->end_bytes * 8 / pto_dtype_bits(instr->window->dtype));
+        fill_tame(s, instr->window->dtype, s->memory.space[GLOBAL_SPACE],
+                  instr->box->end_bytes * 8 / pto_dtype_bits(instr->window->dtype));
     fill_special(s);
 }
 

@@ -125,7 +125,7 @@ static uint8_t conversion_passes(pto_dtype to, pto_dtype from)
 #define T(dtype) PTO_BIT(PTO_##dtype)
     static const uint32_t native[PTO_DTYPE_COUNT] = {
         [PTO_FP32] = T(FP16) | T(BF16) | T(FP32) | T(INT16) | T(INT32) | T(INT64),
-        [PTO_FP16] = T(FP32) | T(INT4) | T(INT8) | T(UINT8) | T(INT16) | T(INT32),
+        [PTO_FP16] = T(FP32) | T(INT4) | T(INT8) | T(UINT8) | T(BOOL) | T(INT16) | T(INT32),
         [PTO_BF16] = T(FP32) | T(INT32),
         [PTO_INT4] = T(FP16),
         [PTO_INT8] = T(FP16),

@@ -132,13 +132,16 @@ static void touch_region(pto_lowering *l, const pto_region *region, pto_touch to
         pto_edges_touch(l, &window, touch);
 }
 
-/* False if the operator has nothing to do. */
-static bool submit_tasks(pto_lowering *l, payload *task)
+static void submit_tasks(pto_lowering *l, payload *task, const pto_store *stores)
 {
     const pto_custom_op *op = task->statement->custom->op;
     int64_t pieces = 0;
+    bool replaces = !task->call.atomic;
     if (op->plan(&task->call, l->limits, &pieces, l->error) != PTO_OK)
         pto_lower_try(l, pto_blame(l->error, &task->statement->origin));
+    if (replaces && (pieces == 0 || task->call.atomic))
+        for (int i = 0; i < task->call.result_count; i++)
+            pto_clear(l, stores[i].place);
     int64_t tasks = l->sink ? PTO_MIN(pieces, task->call.tiling.cores) : 0;
     for (int64_t i = 0; i < tasks; i++) {
         task->first = task->end;
@@ -155,7 +158,6 @@ static bool submit_tasks(pto_lowering *l, payload *task)
         pto_edges_submit(l, op->kind, &task->statement->origin, task, sizeof *task);
     }
     pto_edges_commit(l);
-    return pieces > 0;
 }
 
 void pto_call_run(pto_lowering *l, pto_node *node)
@@ -186,9 +188,8 @@ void pto_call_run(pto_lowering *l, pto_node *node)
     for (int i = 0; i < node->operand_count; i++)
         tidy_strides(&task.call.operand[i]);
     const pto_region *made = s->custom->op->in_place ? task.call.operand : task.call.result;
-    if (pto_region_count(made, 0, made->rank) > 0 && !submit_tasks(l, &task) && !task.call.atomic)
-        for (int i = 0; i < s->result_count; i++)
-            pto_clear(l, stores[i].place);
+    if (pto_region_count(made, 0, made->rank) > 0)
+        submit_tasks(l, &task, stores);
     for (int i = 0; i < s->result_count; i++)
         pto_store_finish(l, &stores[i]);
     pto_node_release(l, node);

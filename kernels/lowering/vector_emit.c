@@ -73,7 +73,7 @@ static void emit_transfer(cursor *c, int index)
                                   .tile_count = 1,
                                   .window = &window,
                                   .atomic = step->atomic,
-                                  .l2_bypass = c->k->l2_bypass});
+                                  .l2_bypass = loads && c->k->l2_bypass});
 }
 
 static void emit_iota(cursor *c, int index)

@@ -1,6 +1,7 @@
 /* Cuts a vector kernel into tasks and tiles, and places its tiles in UB. */
 #include "kernels/lowering/vector.h"
 
+#include <math.h>
 #include <string.h>
 
 enum {
@@ -9,6 +10,7 @@ enum {
     MAX_WAVES = 4,                 /* of tasks over the cores */
     LEAST_TILE_ELEMENTS = 2048,    /* defaults lie between these */
     MOST_TILE_ELEMENTS = 16384,
+    STEP_OVERHEAD_BYTES = 800, /* what a core moves in the time that it takes to start a step */
 };
 
 /* The axes before `axis` are cut into single grains, and that axis into `parts`. */
@@ -85,13 +87,27 @@ static int64_t even_out(int64_t extent, int64_t most, int64_t alignment)
     return pto_round_up(pto_ceil_div(extent, pto_ceil_div(extent, most)), alignment);
 }
 
+/* Nothing overlaps the first tile's loads or the last one's stores, which favours small tiles, and
+ * each step of each tile has an overhead, which favours large ones. This makes their sum least. */
+static int64_t default_tile_elements(const pto_vector_kernel *k)
+{
+    double elements = 1, moved_bytes = 1, overhead_bytes = 0;
+    for (int axis = 0; axis < PTO_AXES; axis++)
+        elements *= (double)k->extent[axis];
+    for (const pto_vector_step *step = k->step; step < k->step + k->step_count; step++) {
+        overhead_bytes += STEP_OVERHEAD_BYTES;
+        if (step->kind <= PTO_STEP_STORE && step->varies & PTO_BIT(PTO_AXIS_COLS))
+            moved_bytes += pto_dtype_bits(step->dtype) / 8.0;
+    }
+    double best = sqrt(elements * overhead_bytes / moved_bytes);
+    return (int64_t)PTO_MIN(PTO_MAX(best, LEAST_TILE_ELEMENTS), MOST_TILE_ELEMENTS);
+}
+
 static void choose_tile(pto_vector_kernel *k, const pto_tiling *tiling)
 {
     int64_t *rows = &k->tile[PTO_AXIS_ROWS], *cols = &k->tile[PTO_AXIS_COLS];
     int64_t height = k->extent[PTO_AXIS_ROWS], width = k->extent[PTO_AXIS_COLS];
-    int64_t target = tiling->tile_elements;
-    if (!target)
-        target = PTO_MIN(PTO_MAX(height * width / 2, LEAST_TILE_ELEMENTS), MOST_TILE_ELEMENTS);
+    int64_t target = tiling->tile_elements ? tiling->tile_elements : default_tile_elements(k);
     if (*cols) {
         *rows = PTO_MIN(*rows, height);
         *cols = PTO_MIN(*cols, width);

@@ -202,7 +202,8 @@ static int select_binary(selection *s, pto_vector_step step, pto_spread spread)
         if (variant_table[i].op == step.op)
             forms = variant_table[i];
     int a = step.input[0], b = step.input[1];
-    if (forms.with_scalar && (is_constant(s, a) || is_constant(s, b))) {
+    /* The chip divides only tiles, so a constant dividend is filled once and kept. */
+    if (forms.with_scalar && ((is_constant(s, a) && step.op != PTO_TDIV) || is_constant(s, b))) {
         bool is_first = !is_constant(s, b);
         step.op = forms.with_scalar;
         step.reversed = is_first && !forms.commutes;

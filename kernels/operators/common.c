@@ -81,6 +81,13 @@ pto_var *pto_pick(pto_recording *r, pto_sym_op comparison, pto_var *a, pto_var *
     return pto_cast(r, pto_choose(r, comparison, a, b, if_so, if_not), dtype);
 }
 
+pto_value pto_valid_shape(pto_recording *r, pto_var *a, const pto_sym **valid)
+{
+    for (int axis = 0; axis < a->rank; axis++)
+        valid[axis] = pto_valid_extent(r, a, axis);
+    return pto_sym_list(r, valid, a->rank);
+}
+
 pto_var *pto_drop_axes(pto_recording *r, pto_var *a, uint32_t axes)
 {
     const pto_sym *shape[PTO_MAX_RANK] = {pto_sym_int(r, 1)};

@@ -7,6 +7,8 @@
 
 enum { PTO_DTYPES_TRUTH = PTO_DTYPES_NUMERIC | PTO_BIT(PTO_BOOL) };
 
+extern const char *const pto_relu_names[];
+
 /* Both choices compute alike on these chips. */
 extern const char *const pto_precision_names[];
 #define PTO_PRECISION_PARAM(value) PTO_CHOICE_PARAM("precision_type", pto_precision_names, value)
@@ -31,6 +33,8 @@ pto_var *pto_operand_in(pto_recording *r, pto_value operand, pto_dtype dtype, pt
 pto_var *pto_pick(pto_recording *r, pto_sym_op comparison, pto_var *a, pto_var *b, pto_value x,
                   pto_value y, pto_dtype dtype);
 
+/* Fills in the valid extents, and returns them as a list too. */
+pto_value pto_valid_shape(pto_recording *r, pto_var *a, const pto_sym **valid);
 /* Drops the axes in a mask, whose extents are 1, but leaves at least one. */
 pto_var *pto_drop_axes(pto_recording *r, pto_var *a, uint32_t axes);
 /* Inserts axes of extent 1; the mask gives their positions in the result. */

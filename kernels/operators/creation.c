@@ -75,9 +75,7 @@ static pto_value triangle(pto_recording *r, const pto_operator *op, const pto_va
     pto_var *edge = pto_cast(r, pto_iota(r, 2, 0, rows, diagonal), dtype);
     /* A choice takes its valid shape from what it compares. */
     const pto_sym *valid[PTO_MAX_RANK];
-    for (int axis = 0; axis < input->rank; axis++)
-        valid[axis] = pto_valid_extent(r, input, axis);
-    column = pto_expand(r, column, input->rank, input->shape, pto_sym_list(r, valid, input->rank));
+    column = pto_expand(r, column, input->rank, input->shape, pto_valid_shape(r, input, valid));
     return pto_tensor_value(pto_pick(r, (pto_sym_op)op->variant, column, edge, args[0],
                                      pto_int_value(0), input->dtype));
 }

@@ -41,7 +41,7 @@ static pto_value sigmoid(pto_recording *r, const pto_operator *op, const pto_val
     (void)op;
     pto_var *value = pto_map(r, PTO_TNEG, pto_cast(r, args[0].tensor, PTO_FP32), NULL);
     value = pto_map_number(r, PTO_TADD, pto_map(r, PTO_TEXP, value, NULL), 1);
-    value = pto_map(r, PTO_TRECIP, value, NULL);
+    value = pto_map(r, PTO_TDIV, pto_number(r, 1, PTO_FP32), value);
     return pto_tensor_value(pto_cast(r, value, args[0].tensor->dtype));
 }
 

@@ -1,11 +1,12 @@
-/* Matrix products on the cube cores. A piece of work is one tile of one product in the batch. */
+/* Matrix products on the cube cores. A piece of work is one tile of one product in the batch, or
+ * with split K one part of its depth. */
 #include "kernels/matmul_emit.h"
 #include "kernels/operators/common.h"
 
 #include <inttypes.h>
 
 /* The call's integers. BIAS and SCALES are the numbers of those operands, or 0. */
-enum { A_TRANS, B_TRANS, RELU, BIAS, SCALES, TILE_M, TILE_N, TILE_K, STEP_K };
+enum { A_TRANS, B_TRANS, RELU, BIAS, SCALES, TILE_M, TILE_N, TILE_K, STEP_K, PART_K };
 
 /* The axis of an operand that holds its rows, or with `cols` its columns, once it is transposed. */
 static int side_axis(int rank, bool transposed, bool cols)
@@ -22,6 +23,18 @@ static int64_t valid_side(const pto_call *call, int operand, bool cols)
 static int64_t depth_of(const pto_call *call)
 {
     return PTO_MIN(valid_side(call, 0, true), valid_side(call, 1, false));
+}
+
+static int64_t parts_of_depth(const pto_call *call)
+{
+    return pto_ceil_div(depth_of(call), call->integer[PART_K]);
+}
+
+/* Whether the accumulator leaves unchanged, so that parts of it can be added in memory. */
+static bool is_plain_sum(const pto_call *call)
+{
+    return pto_dtype_bits(call->result[0].dtype) == 32 && call->operand_count == 2 &&
+           !call->integer[RELU] && call->real[0] == 0;
 }
 
 static void valid(pto_call *call)
@@ -87,7 +100,12 @@ static pto_status plan(pto_call *call, const pto_limits *limits, int64_t *pieces
     call->integer[TILE_N] = tiling.n;
     call->integer[TILE_K] = tiling.k;
     call->integer[STEP_K] = tiling.step_k;
-    *pieces = batches * pto_ceil_div(m, tiling.m) * pto_ceil_div(n, tiling.n);
+    int64_t tiles = batches * pto_ceil_div(m, tiling.m) * pto_ceil_div(n, tiling.n);
+    int64_t parts = asked->split_k && is_plain_sum(call) ? PTO_MAX(asked->cores / tiles, 1) : 1;
+    call->integer[PART_K] = pto_round_up(pto_ceil_div(k, parts), (int64_t)tiling.k * tiling.step_k);
+    *pieces = tiles * parts_of_depth(call);
+    if (*pieces > tiles)
+        call->atomic = PTO_ATOMIC_ADD;
     return PTO_OK;
 }
 
@@ -95,6 +113,7 @@ static pto_status plan(pto_call *call, const pto_limits *limits, int64_t *pieces
 static void find_corner(const pto_call *call, int64_t piece, int64_t corner[PTO_MAX_RANK])
 {
     const pto_region *c = &call->result[0];
+    piece /= parts_of_depth(call);
     for (int axis = c->rank - 1; axis >= 0; axis--) {
         int64_t step = axis < c->rank - 2 ? 1 : call->integer[TILE_M + axis - (c->rank - 2)];
         int64_t count = pto_ceil_div(c->valid[axis], step);
@@ -135,7 +154,10 @@ static void emit(const pto_call *call, int64_t first, int64_t end, int lane, pto
                             .scale = call->real[0],
                             .relu = given[RELU],
                             .atomic = call->atomic};
-        whole.a.size[1] = whole.b.size[0] = depth_of(call);
+        int64_t skipped = piece % parts_of_depth(call) * given[PART_K];
+        whole.a.offset_bytes += pto_dtype_bytes(whole.a.dtype, skipped * whole.a.stride[1]);
+        whole.b.offset_bytes += pto_dtype_bytes(whole.b.dtype, skipped * whole.b.stride[0]);
+        whole.a.size[1] = whole.b.size[0] = PTO_MIN(depth_of(call) - skipped, given[PART_K]);
         if (given[BIAS])
             whole.bias = matrix_at(&call->operand[given[BIAS]], rank, corner, false);
         if (given[SCALES])
@@ -292,7 +314,7 @@ static pto_value batch_in_middle(pto_recording *r, const pto_operator *op, const
     return pto_tensor_value(pto_reorder(r, c, swapped));
 }
 
-static const char *const relu_types[] = {"NO_RELU", "RELU", NULL};
+const char *const pto_relu_names[] = {"NO_RELU", "RELU", NULL};
 static const char *const trans_modes[] = {"CAST_NONE", "CAST_RINT", "CAST_ROUND", NULL};
 
 enum {
@@ -313,7 +335,7 @@ const pto_operator pto_matmul_operators[] = {
                 PTO_BOOL_PARAM("b_trans", false, KEYWORD),
                 PTO_BOOL_PARAM("c_matrix_nz", false, KEYWORD),
                 PTO_OPTIONAL("bias_tensor", PTO_KIND(TENSOR), .dtypes = BIAS_DTYPES, KEYWORD),
-                PTO_CHOICE_PARAM("relu_type", relu_types, "NO_RELU", KEYWORD),
+                PTO_CHOICE_PARAM("relu_type", pto_relu_names, "NO_RELU", KEYWORD),
                 PTO_OPTIONAL("scale", PTO_KIND(REAL), KEYWORD),
                 PTO_OPTIONAL("scale_tensor", PTO_KIND(TENSOR), .dtypes = SCALE_DTYPES, KEYWORD),
                 PTO_CHOICE_PARAM("trans_mode", trans_modes, "CAST_NONE", KEYWORD)),

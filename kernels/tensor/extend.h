@@ -109,7 +109,7 @@ typedef struct {
     void (*valid)(pto_call *call);
     /* Counts the pieces of work. They may run in any order, so no two may write the same bytes
      * unless atomically. Not called if the first result, or the operand updated, is empty.
-     * With no pieces, the results are zeros. */
+     * If there are no pieces, or it sets `atomic`, the results start as zeros. */
     pto_status (*plan)(pto_call *call, const pto_limits *limits, int64_t *pieces, pto_error *error);
     /* Emits one lane of the task that does pieces first to end - 1. */
     void (*emit)(const pto_call *call, int64_t first, int64_t end, int lane, pto_emitter *emitter);

@@ -30,7 +30,7 @@ typedef struct {
     int64_t tile_elements;                   /* the size of a vector tile, if vec_rank is 0 */
     int64_t cube_m[2], cube_k[3], cube_n[2]; /* L0, then L1 */
     bool split_k;
-    bool l2_bypass;
+    bool l2_bypass;   /* for loads; results still go to L2 */
     uint32_t buffers; /* copies of each tile that is loaded or stored */
     uint32_t cores;   /* the most that one operator spreads over */
 } pto_tiling;

@@ -144,16 +144,16 @@ static const double halves[] = {-2.5, -1.5, 0.5, 1.75, 300, -300}, counting[] = 
 TEST(operators, casts_follow_their_mode)
 {
 #define CAST(...) PTO_FP32, PTO_LIST(6), halves, PTO_DO(r, "cast", x, __VA_ARGS__)
-#define CHECK_CAST(...) CHECK_CALL(__VA_ARGS__)
-    CHECK_CAST(CAST(PTO_INT32), -2, -1, 0, 1, 300, -300);
-    CHECK_CAST(CAST(PTO_INT64, "CAST_RINT"), -2, -2, 0, 2, 300, -300);
-    CHECK_CAST(CAST(PTO_INT16, "CAST_ROUND"), -3, -2, 1, 2, 300, -300);
-    CHECK_CAST(CAST(PTO_FP32, "CAST_FLOOR"), -3, -2, 0, 1, 300, -300);
-    CHECK_CAST(CAST(PTO_INT8, "CAST_CEIL"), -2, -1, 1, 2, 44, -44);
-    CHECK_CAST(CAST(PTO_INT8, "CAST_ODD", "ON"), -2, -1, 0, 1, 127, -128);
-    CHECK_CAST(CAST(PTO_INT4, "CAST_RINT", "ON"), -2, -2, 0, 2, 7, -8);
-    CHECK_CAST(CAST(PTO_FP8_E4M3), -2.5, -1.5, 0.5, 1.75, 288, -288);
-    CHECK_CAST(CAST(PTO_BOOL), 1, 1, 1, 1, 1, 1);
+#define CHECK_CASE(...) CHECK_CALL(__VA_ARGS__)
+    CHECK_CASE(CAST(PTO_INT32), -2, -1, 0, 1, 300, -300);
+    CHECK_CASE(CAST(PTO_INT64, "CAST_RINT"), -2, -2, 0, 2, 300, -300);
+    CHECK_CASE(CAST(PTO_INT16, "CAST_ROUND"), -3, -2, 1, 2, 300, -300);
+    CHECK_CASE(CAST(PTO_FP32, "CAST_FLOOR"), -3, -2, 0, 1, 300, -300);
+    CHECK_CASE(CAST(PTO_INT8, "CAST_CEIL"), -2, -1, 1, 2, 44, -44);
+    CHECK_CASE(CAST(PTO_INT8, "CAST_ODD", "ON"), -2, -1, 0, 1, 127, -128);
+    CHECK_CASE(CAST(PTO_INT4, "CAST_RINT", "ON"), -2, -2, 0, 2, 7, -8);
+    CHECK_CASE(CAST(PTO_FP8_E4M3), -2.5, -1.5, 0.5, 1.75, 288, -288);
+    CHECK_CASE(CAST(PTO_BOOL), 1, 1, 1, 1, 1, 1);
 }
 
 TEST(operators, small_cases_give_known_answers)
@@ -253,7 +253,8 @@ static void check_matmul(uint64_t random)
     pto_var *factors = PTO_PARAMETER(r, "scales", PTO_INPUT, PTO_UINT64, 1, n);
     if (bits & 128)
         pto_record_tiling(
-            r, &(pto_tiling){.cube_m = {m, 512}, .cube_k = {16, 48}, .cube_n = {32, 32}});
+            r, &(pto_tiling){
+                   .cube_m = {m, 512}, .cube_k = {16, 48}, .cube_n = {32, 32}, .split_k = true});
     const pto_value args[] = {
         PTO_VALUE(left),
         PTO_VALUE(right),
@@ -273,6 +274,64 @@ TEST(operators, matmul_takes_batches_transposes_bias_relu_and_scales)
 {
     for (uint64_t seed = 0; seed < 120; seed++)
         check_matmul(seed * 1000);
+}
+
+TEST(operators, conv_takes_strides_padding_dilation_and_groups)
+{
+    enum { C = 4, H = 9, W = 12, FILTERS = 6, TAPS_H = 3, TAPS_W = 2, OUT_H = 5, OUT_W = 4 };
+    double x[2 * C * H * W], w[FILTERS * C / 2 * TAPS_H * TAPS_W],
+        want[2 * FILTERS * OUT_H * OUT_W];
+    fill(x, PTO_COUNT_OF(x), PTO_INT8, -4, 4, 1);
+    fill(w, PTO_COUNT_OF(w), PTO_INT8, -4, 4, 2);
+    for (int i = 0; i < (int)PTO_COUNT_OF(want); i++) {
+        int plane = i / (OUT_H * OUT_W), filter = plane % FILTERS, depth = C / 2 * TAPS_H * TAPS_W;
+        want[i] = counting[filter];
+        for (int k = 0; k < depth; k++) {
+            int channel = plane / FILTERS * C + filter / 3 * 2 + k / (TAPS_H * TAPS_W);
+            int row = i / OUT_W % OUT_H * 2 + k / TAPS_W % TAPS_H - 1,
+                col = i % OUT_W * 3 + k % TAPS_W * 4;
+            if (row >= 0 && row < H && col < W)
+                want[i] += x[(channel * H + row) * W + col] * w[filter * depth + k];
+        }
+    }
+    pto_recording *r = pto_record_begin("conv");
+    pto_var *input = PTO_PARAMETER(r, "x", PTO_INPUT, PTO_FP16, 2, C, H, W);
+    pto_var *weight = PTO_PARAMETER(r, "w", PTO_INPUT, PTO_FP16, FILTERS, C / 2, TAPS_H, TAPS_W);
+    pto_var *y = PTO_DO(r, "conv", input, weight, PTO_FP16, PTO_LIST(2, 3), PTO_LIST(1, 1, 0, 3),
+                        PTO_LIST(1, 4), PTO_KEY("groups", 2),
+                        PTO_KEY("bias_tensor", PTO_DO(r, "arange", 1.0, 7.0)));
+    check_result(r, "conv", y, &(test_launch){.values = {x, w}}, want, PTO_COUNT_OF(want), 0);
+}
+
+/* Each run of 32 along K has its own size, and values that FP4 can hold once they are scaled. */
+TEST(operators, microscaled_operands_multiply_as_the_originals_do)
+{
+    enum { M = 6, K = 100, N = 4 };
+    double a[M * K], b[K * N], want[M * N] = {0};
+    fill(a, M * K, PTO_INT8, -4, 4, 1);
+    fill(b, K * N, PTO_INT8, -4, 4, 2);
+    for (int i = 0; i < M * K; i++)
+        a[i] = ldexp(a[i], 20 + i % K / 32 - i / K);
+    for (int i = 0; i < K * N; i++)
+        b[i] = ldexp(b[i], i % N - i / N / 32 % 2 * 3);
+    for (int i = 0; i < M * N * K; i++)
+        want[i / K] += a[i / K / N * K + i % K] * b[i % K * N + i / K % N];
+    pto_recording *r = pto_record_begin("mx");
+    pto_value left = PTO_APPLY(r, "quant_mx", PTO_PARAMETER(r, "a", PTO_INPUT, PTO_BF16, M, K));
+    pto_value right = PTO_APPLY(r, "quant_mx", PTO_PARAMETER(r, "b", PTO_INPUT, PTO_FP32, K, N),
+                                PTO_FP4_E2M1, "ROUND_UP", -2);
+    pto_var *c =
+        PTO_DO(r, "scaled_mm", pto_result_tensor(r, left, 0), pto_result_tensor(r, right, 0),
+               PTO_FP32, pto_result_tensor(r, left, 1), pto_result_tensor(r, right, 1));
+    check_result(r, "scaled_mm", c, &(test_launch){.values = {a, b}}, want, M * N, 0);
+}
+
+TEST(operators, microscales_come_from_the_largest_magnitude)
+{
+#define SCALES(...) \
+    PTO_FP32, PTO_LIST(6), halves, pto_result_tensor(r, PTO_APPLY(r, "quant_mx", x, __VA_ARGS__), 1)
+    CHECK_CASE(SCALES(PTO_FP8_E4M3), 1, 0x1p-127);
+    CHECK_CASE(SCALES(PTO_FP4_E2M1, "ROUND_UP"), 64, 0x1p-127);
 }
 
 #define CHECK_REFUSED(call, part)                                       \

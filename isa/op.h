@@ -99,7 +99,6 @@ typedef enum {
     PTO_VOP_SPREAD, /* eight elements to eight blocks */
     PTO_VOP_SUM_REPEAT,
     PTO_VOP_MAX_REPEAT,
-    PTO_VOP_REDUCE_BLOCKS,
     PTO_VOP_COMPACT,
     PTO_VOP_GATHER,
     PTO_VOP_GATHER_BLOCKS,

@@ -101,7 +101,6 @@ const pto_chip_param pto_chip_params[] = {
     VECTOR_OP("spread", SPREAD, "eight elements to eight blocks"),
     VECTOR_OP("sum_repeat", SUM_REPEAT, ""),
     VECTOR_OP("max_repeat", MAX_REPEAT, ""),
-    VECTOR_OP("reduce_blocks", REDUCE_BLOCKS, ""),
     VECTOR_OP("compact", COMPACT, ""),
     VECTOR_OP("gather", GATHER, ""),
     VECTOR_OP("gather_blocks", GATHER_BLOCKS, ""),

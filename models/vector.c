@@ -155,7 +155,9 @@ pto_cost pto_vector_cost(const pto_chip *chip, const pto_instr *instr)
     for (int i = 0; i < instr->tile_count; i++) {
         if (form->operand[i].access == PTO_CLOBBER)
             continue;
-        e.bits = PTO_MAX(e.bits, pto_dtype_bits(instr->tile[i].dtype));
+        /* An operand with fewer elements, such as offsets of blocks, does not fill the lanes. */
+        if (instr->tile[i].valid_cols >= cols)
+            e.bits = PTO_MAX(e.bits, pto_dtype_bits(instr->tile[i].dtype));
         dense &= instr->span[i].count <= 1 && form->operand[i].cover != PTO_COVER_LEAD_ROW &&
                  form->operand[i].cover != PTO_COVER_LEAD_COLUMN;
     }

@@ -108,11 +108,6 @@ vector:
     repeat32_cycles: 7  # documented
     issue_cycles: 0  # measured
     latency_cycles: 36  # assumed
-  reduce_blocks:
-    repeat16_cycles: 7  # documented
-    repeat32_cycles: 1  # documented
-    issue_cycles: 0  # measured
-    latency_cycles: 33  # assumed
   compact:
     repeat16_cycles: 2  # documented
     repeat32_cycles: 2  # documented

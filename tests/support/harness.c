@@ -1,6 +1,7 @@
 #include "tests/support/harness.h"
 
 #include "kernels/kernel.h"
+#include "traces/file/trace.h"
 
 #include <stdlib.h>
 
@@ -26,12 +27,7 @@ pto_chip test_chip(const char *name, const char *settings)
     pto_error error;
     CHECK_OK(pto_chip_load(name, &chip, &error));
     const char *words[MAX_WORDS];
-    for (size_t i = 0, count = split_words(strdupa(settings), words); i < count; i++) {
-        char *equals = strchr(words[i], '=');
-        CHECK(equals);
-        *equals = '\0';
-        CHECK_OK(pto_chip_set(&chip, words[i], equals + 1, &error));
-    }
+    CHECK_OK(pto_chip_apply(&chip, words, split_words(strdupa(settings), words), &error));
     return chip;
 }
 
@@ -97,6 +93,16 @@ test_run test_try_kernel(const char *command, const pto_chip *chip, const pto_ru
     return run;
 }
 
+test_run test_try_trace(const char *text, const pto_chip *chip, const pto_run_options *options)
+{
+    test_run run = {0};
+    pto_error error;
+    CHECK_OK(pto_trace_from_text("trace", text, &run.program, &error));
+    pto_chip chosen = chip ? *chip : test_chip("910b1", "");
+    start(&run, &chosen, options, NULL);
+    return run;
+}
+
 test_run test_clean(test_run run)
 {
     const char *title = run.program ? run.program->title : "building";
@@ -120,6 +126,11 @@ uint64_t test_program_cycles(const test_program *program, const pto_chip *chip)
 uint64_t test_kernel_cycles(const char *command, const pto_chip *chip)
 {
     return cycles_of(test_try_kernel(command, chip, &(pto_run_options){.timing_only = true}));
+}
+
+uint64_t test_trace_cycles(const char *text, const pto_chip *chip)
+{
+    return cycles_of(test_try_trace(text, chip, &(pto_run_options){.timing_only = true}));
 }
 
 const void *test_tensor(test_run *run, const char *name)

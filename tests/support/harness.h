@@ -36,11 +36,15 @@ test_run test_try_program(const test_program *program, const pto_chip *chip,
 /* `command` is as after `ptosim run`: "matmul m=64 n=64 k=64". */
 test_run test_try_kernel(const char *command, const pto_chip *chip, const pto_run_options *options);
 
+/* `text` is a text trace, whose own chip is not used. */
+test_run test_try_trace(const char *text, const pto_chip *chip, const pto_run_options *options);
+
 /* Ends the test unless the run worked and had no fault; returns it. */
 test_run test_clean(test_run run);
 /* The cycles of a clean timing-only run. */
 uint64_t test_program_cycles(const test_program *program, const pto_chip *chip);
 uint64_t test_kernel_cycles(const char *command, const pto_chip *chip);
+uint64_t test_trace_cycles(const char *text, const pto_chip *chip);
 
 const void *test_tensor(test_run *run, const char *name);
 void test_run_free(test_run *run);

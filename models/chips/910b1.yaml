@@ -168,16 +168,16 @@ dma:
   max_l1_gap_blocks: 65535  # documented
   to_ub:
     bytes_per_cycle: 127  # measured
-    sustained_bytes_per_cycle: 46.5  # measured
+    sustained_bytes_per_cycle: 46.5  # fitted
     request_cycles: 1  # assumed
     issue_cycles: 21  # measured
-    latency_cycles: 197  # measured
+    latency_cycles: 197  # fitted
   to_l1:
-    bytes_per_cycle: 170  # measured
+    bytes_per_cycle: 170  # fitted
     sustained_bytes_per_cycle: 78  # measured
     request_cycles: 1  # assumed
     issue_cycles: 21  # measured
-    latency_cycles: 200  # measured
+    latency_cycles: 200  # fitted
   to_l1_nz:
     bytes_per_cycle: 118  # measured
     sustained_bytes_per_cycle: 78  # measured
@@ -185,11 +185,11 @@ dma:
     issue_cycles: 21  # measured
     latency_cycles: 300  # measured
   from_ub:
-    bytes_per_cycle: 100  # measured
-    sustained_bytes_per_cycle: 65  # measured
+    bytes_per_cycle: 100  # fitted
+    sustained_bytes_per_cycle: 65  # fitted
     request_cycles: 1  # assumed
     issue_cycles: 21  # measured
-    latency_cycles: 150  # measured
+    latency_cycles: 150  # fitted
   from_l1:
     bytes_per_cycle: 116  # measured
     sustained_bytes_per_cycle: 116  # assumed

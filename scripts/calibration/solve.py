@@ -78,3 +78,19 @@ def fit(rows: list[Row], values: Values, free: list[Constant]) -> Values:
             break
         values, errors = moved(values, free, share * step), trial
     return values
+
+
+def held_out_errors(rows: list[Row], values: Values, free: list[Constant], folds: int) -> Vector:
+    """Each row's residual under constants refitted without its fold.
+
+    A refit is one step of the solver from `values`, with slopes that all folds share.
+    """
+    errors, weight = residuals(rows, values), weights(rows)
+    slope = slopes(lambda step: residuals(rows, moved(values, free, step)), errors, len(free))
+    fold_of = np.random.default_rng(0).permutation(len(rows)) % folds
+    held_out = np.zeros(len(rows))
+    for fold in range(folds):
+        kept = fold_of != fold
+        refitted = moved(values, free, best_step(errors[kept], slope[kept], weight[kept]))
+        held_out[~kept] = residuals([rows[i] for i in np.flatnonzero(~kept)], refitted)
+    return held_out

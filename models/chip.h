@@ -47,7 +47,7 @@ typedef struct {
     double clock_mhz;
     double buffer_kib[PTO_BUFFER_COUNT];
     struct {
-        double base_ns, per_core_ns, mixed_ns, dispatch_ns;
+        double base_ns, per_cube_core_ns, per_vector_core_ns, mixed_ns, dispatch_ns;
     } launch;
     struct {
         double op_cycles;

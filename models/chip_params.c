@@ -53,7 +53,8 @@ const pto_chip_param pto_chip_params[] = {
     BUFFER("fixpipe", FB, ""),
 
     SAME(launch.base_ns, REAL, 0, 1e9, "added to every launch"),
-    SAME(launch.per_core_ns, REAL, 0, 1e6, "and for each core that it starts"),
+    SAME(launch.per_cube_core_ns, REAL, 0, 1e6, "and for each core that it starts"),
+    SAME(launch.per_vector_core_ns, REAL, 0, 1e6, ""),
     SAME(launch.mixed_ns, REAL, 0, 1e9, "and if it starts both cube and vector cores"),
     SAME(launch.dispatch_ns, REAL, 0, 1e6, "to hand a core each later task"),
 

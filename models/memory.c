@@ -101,6 +101,24 @@ static bool is_shared(pto_memory_system *memory, const pto_burst *burst, uint32_
     return shared;
 }
 
+/* While HBM idles, L2 writes back its oldest dirty lines, whose eviction is then free. Gives the
+ * part of an eviction that is not. */
+static uint64_t left_to_write_back(pto_memory_system *memory, uint64_t evicted_bytes, pto_ticks now)
+{
+    if (now > memory->hbm_free && memory->dirty_bytes) {
+        uint64_t idle_kib = (now - memory->hbm_free) / PTO_MAX(memory->write_pace, 1);
+        uint64_t cleaned =
+            idle_kib > memory->dirty_bytes >> 10 ? memory->dirty_bytes : idle_kib << 10;
+        memory->dirty_bytes -= cleaned;
+        memory->cleaned_bytes += cleaned;
+    }
+    uint64_t free_bytes = PTO_MIN(evicted_bytes, memory->cleaned_bytes),
+             left = evicted_bytes - free_bytes;
+    memory->cleaned_bytes -= free_bytes;
+    memory->dirty_bytes -= PTO_MIN(left, memory->dirty_bytes);
+    return left;
+}
+
 bool pto_memory_serve(pto_memory_system *memory, const pto_burst *burst, pto_l2_access_kind kind,
                       uint64_t now_cycle, uint32_t token, pto_served *served)
 {
@@ -153,15 +171,20 @@ bool pto_memory_serve(pto_memory_system *memory, const pto_burst *burst, pto_l2_
         uint64_t jumps = burst->stride_bytes > burst->run_bytes
                              ? PTO_MIN((uint64_t)burst->count, served->fetched_lines)
                              : 0;
+        uint64_t waited_bytes = kind == PTO_L2_WRITE_BYPASS
+                                    ? written_bytes
+                                    : left_to_write_back(memory, written_bytes, now);
         served->hbm_done = memory->hbm_free = PTO_MAX(memory->hbm_free, now) +
                                               jumps * memory->jump_ticks +
                                               pto_ticks_for(memory->read_pace, read_bytes) +
-                                              pto_ticks_for(memory->write_pace, written_bytes);
+                                              pto_ticks_for(memory->write_pace, waited_bytes);
         if (kind == PTO_L2_READ)
             note_fill(memory, served->hbm_done);
     } else if (reads) {
         served->hbm_done = arrival_of(memory, outcome.newest, now);
         served->arriving = served->hbm_done != 0;
     }
+    if (kind == PTO_L2_WRITE)
+        memory->dirty_bytes += outcome.miss_lines * (uint64_t)memory->line_bytes;
     return true;
 }

@@ -33,6 +33,7 @@ typedef struct {
     pto_ticks jump_ticks;
     uint64_t hbm_latency_cycles;
     pto_ticks l2_free, hbm_free;
+    uint64_t dirty_bytes, cleaned_bytes; /* stored by this launch: not yet written back, or early */
     /* Lines are stamped when asked for but arrive later: those up to `stamp` are in by `ready`. */
     struct {
         uint64_t stamp;

@@ -14,7 +14,8 @@ buffers:
   fixpipe_kib: 2  # documented
 launch:
   base_ns: 1000  # fitted
-  per_core_ns: 60  # fitted
+  per_cube_core_ns: 100  # fitted
+  per_vector_core_ns: 22  # fitted
   mixed_ns: 5200  # fitted
   dispatch_ns: 300  # measured
 scalar:
@@ -212,6 +213,6 @@ hbm:
   size_gib: 64  # documented
   bandwidth_gb_s: 1800  # documented
   read_efficiency: 0.801  # fitted
-  write_efficiency: 0.45  # fitted
+  write_efficiency: 0.55  # fitted
   jump_bytes: 34.6  # fitted
   latency_ns: 80  # assumed

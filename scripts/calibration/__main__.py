@@ -18,7 +18,9 @@ def is_seen_by_instructions(constant: Constant) -> bool:
 
 
 def is_seen_by_streams(constant: Constant) -> bool:
-    return constant.file == "910b1.yaml" and constant.path.startswith(("hbm.", "l2.band", "dma.to_"))
+    return constant.file == "910b1.yaml" and constant.path.startswith(
+        ("hbm.", "l2.band", "dma.to_")
+    )
 
 
 def main() -> None:

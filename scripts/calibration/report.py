@@ -44,9 +44,13 @@ def write_table(text: str) -> None:
 def write_plot(instructions: Any, kernels: Any) -> None:
     figure, panels = plt.subplots(1, 2, figsize=(10, 4.8), layout="constrained")
     titles = [("Instructions", "cycles", 8), ("Kernels", "µs", 24)]
-    for panel, result, (title, unit, size) in zip(panels, (instructions, kernels), titles, strict=True):
+    for panel, result, (title, unit, size) in zip(
+        panels, (instructions, kernels), titles, strict=True
+    ):
         rows = [row for row in result["rows"] if "predicted" in row]
-        ends = np.array([min(r["measured"] for r in rows) / 1.5, max(r["measured"] for r in rows) * 1.5])
+        ends = np.array(
+            [min(r["measured"] for r in rows) / 1.5, max(r["measured"] for r in rows) * 1.5]
+        )
         panel.fill_between(ends, 0.9 * ends, 1.1 * ends, color="0.85", label="within 10%")
         for family in sorted({row["family"] for row in rows}):
             points = [(r["measured"], r["predicted"]) for r in rows if r["family"] == family]

@@ -182,7 +182,7 @@ pto_status pto_timing_finish(pto_timing *timing, pto_error *error)
     const pto_chip *chip = timing->chip;
     bool stuck = timing->events.count == 0 && timing->port_pending == 0 &&
                  !pto_task_window_is_done(timing->tasks);
-    uint32_t cores_used = 0, kinds_used = 0;
+    uint32_t started[PTO_CORE_KIND_COUNT] = {0};
     timing->error = error;
     result->cycles = timing->now;
     for (uint32_t i = 0; i < timing->core_count; i++)
@@ -192,17 +192,17 @@ pto_status pto_timing_finish(pto_timing *timing, pto_error *error)
         pto_core *core = timing->cores[i];
         if (!core)
             continue;
-        cores_used++;
-        kinds_used |= PTO_BIT(core->place.kind);
+        started[core->place.kind]++;
         if (core->phase != PTO_CORE_IDLE && core->phase != PTO_CORE_FINISHED &&
             result->cycles > core->task_start_cycle)
             core->stats->active_cycles += result->cycles - core->task_start_cycle;
     }
     PTO_TRY(pto_account_finish(timing));
     result->traffic.global = timing->memory.traffic;
-    bool mixed = kinds_used == PTO_BIT(PTO_CORE_KIND_COUNT) - 1;
-    result->launch_us = (chip->launch.base_ns + cores_used * chip->launch.per_core_ns +
-                         (mixed ? chip->launch.mixed_ns : 0)) /
+    uint32_t cubes = started[PTO_CUBE_CORE], vectors = started[PTO_VECTOR_CORE];
+    result->launch_us = (chip->launch.base_ns + cubes * chip->launch.per_cube_core_ns +
+                         vectors * chip->launch.per_vector_core_ns +
+                         (cubes && vectors ? chip->launch.mixed_ns : 0)) /
                         1000;
     result->time_us = result->launch_us + (double)result->cycles / chip->clock_mhz;
     return stuck && result->faults.count == 0 ? pto_report_deadlock(timing) : PTO_OK;

@@ -28,7 +28,9 @@ def test_a_spreadsheets_file_gives_the_same(ptosim, tmp_path):
     saved = "My board;;;;\n\n" + CLEAN.replace(",", ";").replace(".", ",").replace("time", "Time")
     (tmp_path / "clean.csv").write_text(CLEAN)
     (tmp_path / "saved.csv").write_bytes(saved.replace("\n", "\r\n").encode("utf-8-sig"))
-    assert ptosim.json("validate saved.csv")["groups"] == ptosim.json("validate clean.csv")["groups"]
+    assert (
+        ptosim.json("validate saved.csv")["groups"] == ptosim.json("validate clean.csv")["groups"]
+    )
 
 
 def test_instructions_are_timed_in_a_loop_or_listed_with_a_reason(ptosim, tmp_path):

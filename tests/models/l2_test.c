@@ -47,10 +47,12 @@ TEST(l2, agrees_with_a_queue_of_lines_and_survives_cloning)
     }
     for (int step = 0; step < 5000; step++) {
         const pto_burst *burst = &bursts[test_random(&seed, 0, PTO_COUNT_OF(bursts) - 1)];
-        pto_l2_access_kind kind = step % 2 ? PTO_L2_READ : (pto_l2_access_kind)test_random(&seed, 0, 3);
+        pto_l2_access_kind kind =
+            step % 2 ? PTO_L2_READ : (pto_l2_access_kind)test_random(&seed, 0, 3);
         pto_l2_outcome got, want = {0};
         CHECK(pto_l2_access(l2, burst, kind, &got, NULL, NULL));
-        for (int64_t run = 0, at = burst->address; run < burst->count; run++, at += burst->stride_bytes)
+        for (int64_t run = 0, at = burst->address; run < burst->count;
+             run++, at += burst->stride_bytes)
             for (int64_t line = at / LINE_BYTES; line * LINE_BYTES < at + burst->run_bytes; line++)
                 touch(&cache, line, kind, &want);
         CHECK_EQ(got.hit_lines, want.hit_lines);

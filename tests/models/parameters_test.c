@@ -4,30 +4,34 @@
 
 #include <stdio.h>
 
-#define VECTOR_TILES(dtype)                                                                        \
-    "tile d = UB@0:" dtype ":16x128\ntile a = UB@0x4020:" dtype ":16x128\n"                        \
-    "tile b = UB@0x10000:" dtype ":16x128\ntile column = UB@0x20000:" dtype ":DN:16x1\n"           \
+#define VECTOR_TILES(dtype)                                                              \
+    "tile d = UB@0:" dtype ":16x128\ntile a = UB@0x4020:" dtype ":16x128\n"              \
+    "tile b = UB@0x10000:" dtype ":16x128\ntile column = UB@0x20000:" dtype ":DN:16x1\n" \
     "tile mask = UB@0x21000:uint8:16x32\ntile index = UB@0x22000:int32:16x128\n"
-#define VECTOR_WORK(dtype)                                                                         \
-    "sync auto\n" VECTOR_TILES(dtype) "task vector\nTEXPANDS index scalar=0\n"                     \
-    "TADD d a b\nTABS a d\nTEXP d d\nTDIV d d b\nTMULADDDST d a b\nTCMP mask a b\n"                \
-    "BARRIER ALL\nTSEL d mask a b\nBARRIER ALL\nTCMPS mask/1x32 a/1x8 scalar=0\n"                  \
-    "TCVT UB@0x28000:int16:16x128 d\nBARRIER ALL\nTROWSUM column d\nBARRIER ALL\n"                 \
-    "TROWMAX column d\nBARRIER ALL\nTROWEXPANDADD d d column\nTGATHER d a index\nBARRIER ALL\n"    \
-    "TGATHERB d a index/16x16\nBARRIER ALL\nTGATHER_PATTERN d a\nBARRIER ALL\n"                          \
-    "TMRGSORT_RUNS d a col=8\nBARRIER ALL\nTTRANS UB@0x28000:" dtype ":128x16 a\n"                 \
-    "TEXPANDS UB@0:" dtype ":1x16 scalar=0\nTABS b b\nTABS d b\nTADD d d d\n"
+#define VECTOR_WORK(dtype)                                                                     \
+    "sync auto\n" VECTOR_TILES(                                                                \
+        dtype) "task vector\nTEXPANDS index scalar=0\n"                                        \
+               "TADD d a b\nTABS a d\nTEXP d d\nTDIV d d b\nTMULADDDST d a b\nTCMP mask a b\n" \
+               "BARRIER ALL\nTSEL d mask a b\nBARRIER ALL\nTCMPS mask/1x32 a/1x8 scalar=0\n"   \
+               "TCVT UB@0x28000:int16:16x128 d\nBARRIER ALL\nTROWSUM column d\nBARRIER ALL\n"  \
+               "TROWMAX column d\nBARRIER ALL\nTROWEXPANDADD d d column\nTGATHER d a "         \
+               "index\nBARRIER ALL\n"                                                          \
+               "TGATHERB d a index/16x16\nBARRIER ALL\nTGATHER_PATTERN d a\nBARRIER ALL\n"     \
+               "TMRGSORT_RUNS d a col=8\nBARRIER ALL\nTTRANS UB@0x28000:" dtype ":128x16 a\n"  \
+               "TEXPANDS UB@0:" dtype ":1x16 scalar=0\nTABS b b\nTABS d b\nTADD d d d\n"
 
 /* Each path is followed by a barrier, so that its latency shows. */
-#define PATHS(rows, cols)                                                                          \
-    "input x fp16 256x1024\noutput y fp16 256x1024\ntile t = UB@0:fp16:" rows "x" cols "\n"        \
-    "tile nd = L1@0:fp16:ND:" rows "x" cols "\ntile nz = L1@0:fp16:" rows "x" cols "\n"            \
-    "task vector\nTLOAD t x\nBARRIER ALL\nTSTORE t y\n"                                            \
-    "task cube after=0\nTLOAD nd x+512\nBARRIER ALL\nTLOAD nz x+1024\nBARRIER ALL\n"               \
+#define PATHS(rows, cols)                                                                   \
+    "input x fp16 256x1024\noutput y fp16 256x1024\ntile t = UB@0:fp16:" rows "x" cols "\n" \
+    "tile nd = L1@0:fp16:ND:" rows "x" cols "\ntile nz = L1@0:fp16:" rows "x" cols "\n"     \
+    "task vector\nTLOAD t x\nBARRIER ALL\nTSTORE t y\n"                                     \
+    "task cube after=0\nTLOAD nd x+512\nBARRIER ALL\nTLOAD nz x+1024\nBARRIER ALL\n"        \
     "TSTORE nd y+512\nBARRIER ALL\nTSTORE L0C@0:fp32:" rows "x" cols " y+1024\n"
 
 #define THRICE(line) line line line
-#define QUEUED(kind, line) "sync auto\ninput x fp16 64x256\noutput y fp16 64x256\ntask " kind "\n" THRICE(THRICE(line "\n")) "NOP scalar_ops=9000\n"
+#define QUEUED(kind, line)                                             \
+    "sync auto\ninput x fp16 64x256\noutput y fp16 64x256\ntask " kind \
+    "\n" THRICE(THRICE(line "\n")) "NOP scalar_ops=9000\n"
 
 static const char *const programs[] = {
     VECTOR_WORK("fp32"),
@@ -39,8 +43,8 @@ static const char *const programs[] = {
     "TGATHER t t UB@0x8000:int16:64x128\n",
     "input x int32 64\ntask vector\nLOAD_SCALAR x[1] scalar_ops=9\nLOAD_SCALAR x+32[1]\n"
     "TSETVAL UB@0:fp32:1x8 scalar=1\nSET_FLAG S V 7\nWAIT_FLAG S V 7\n",
-    "task mixed\nlane 0\n" THRICE("CROSS_SET pipe=FIX id=15 mode=pair\n")
-    "lane 1\n" THRICE("CROSS_WAIT id=15\n") "lane 2\n" THRICE("CROSS_WAIT id=15\n"),
+    "task mixed\nlane 0\n" THRICE("CROSS_SET pipe=FIX id=15 mode=pair\n") "lane 1\n" THRICE(
+        "CROSS_WAIT id=15\n") "lane 2\n" THRICE("CROSS_WAIT id=15\n"),
     "task cube\nTMOV BT@0:fp32:1x256 L1@0:fp32:ND:1x256\nBARRIER ALL\n"
     "TMOV FB@0:uint64:1x256 L1@0:uint64:ND:1x256\nBARRIER ALL\n"
     "TMOV L1@0x40000:fp16:64x64 L0C@0:fp32:64x64\n",
@@ -83,7 +87,8 @@ TEST(parameters, each_changes_some_result)
         bool matters = false;
         for (int i = 0; i < 2 * CASES && !matters; i++) {
             pto_chip chip = bases[i / 2 / PROGRAMS];
-            double higher = PTO_MIN(pto_chip_value(&chip, param) * 64 + (param->low ? 0 : 64), param->high);
+            double higher =
+                PTO_MIN(pto_chip_value(&chip, param) * 64 + (param->low ? 0 : 64), param->high);
             char value[32];
             snprintf(value, sizeof value, "%.17g", i % 2 ? param->low : higher);
             pto_error error;

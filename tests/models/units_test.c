@@ -3,8 +3,10 @@
 
 #include <stdio.h>
 
-/* Free dispatch and a memory that never makes anyone wait, so that only the unit under test counts. */
-#define IDEAL "scalar.dispatch_cycles=0 l2.bandwidth_gb_s=1e7 hbm.bandwidth_gb_s=1e7 hbm.latency_ns=0 "
+/* Free dispatch and a memory that never makes anyone wait, so that only the unit under test counts.
+ */
+#define IDEAL \
+    "scalar.dispatch_cycles=0 l2.bandwidth_gb_s=1e7 hbm.bandwidth_gb_s=1e7 hbm.latency_ns=0 "
 
 static uint64_t cycles_of(const char *settings, const char *format, ...) PTO_PRINTF(2, 3);
 static uint64_t cycles_of(const char *settings, const char *format, ...)
@@ -44,7 +46,8 @@ TEST(units, vector_rate_follows_the_op_the_dtype_and_the_width)
     const char *exp = "task vector\nTEXP UB@0:%s:32x128 UB@0:%s:32x128\n";
     CHECK_EQ(cycles_of("vector.exp.latency_cycles=0", exp, "fp32", "fp32"), 64 * 2);
     CHECK_EQ(cycles_of("vector.exp.latency_cycles=0", exp, "fp16", "fp16"), 32 * 4);
-    CHECK_EQ(cycles_of("vector.exp.latency_cycles=0 vector.repeat_bytes=128", exp, "fp32", "fp32"), 128 * 2);
+    CHECK_EQ(cycles_of("vector.exp.latency_cycles=0 vector.repeat_bytes=128", exp, "fp32", "fp32"),
+             128 * 2);
 }
 
 TEST(units, a_barrier_exposes_the_latency)
@@ -60,7 +63,10 @@ TEST(units, cube_counts_whole_fractals_by_dtype)
     static const struct {
         const char *dtype, *sums;
         int depth, cycles;
-    } cases[] = {{"fp16", "fp32", 16, 1}, {"bf16", "fp32", 16, 1}, {"fp32", "fp32", 8, 2}, {"int8", "int32", 32, 1}};
+    } cases[] = {{"fp16", "fp32", 16, 1},
+                 {"bf16", "fp32", 16, 1},
+                 {"fp32", "fp32", 8, 2},
+                 {"int8", "int32", 32, 1}};
     uint64_t seed = 1;
     for (int i = 0; i < 40; i++) {
         int m = (int)test_random(&seed, 1, 128), n = (int)test_random(&seed, 1, 128),
@@ -69,24 +75,31 @@ TEST(units, cube_counts_whole_fractals_by_dtype)
         CHECK_EQ(cycles_of("cube.issue_cycles=5 cube.latency_cycles=7",
                            "task cube\nTMATMUL L0C@0:%s:%dx%d L0A@0:%s:%dx%d L0B@0:%s:%dx%d\n",
                            cases[i % 4].sums, m, n, dtype, m, k, dtype, k, n),
-                 5 + 7 + pto_ceil_div(m, 16) * pto_ceil_div(n, 16) * pto_ceil_div(k, cases[i % 4].depth) * cases[i % 4].cycles);
+                 5 + 7 +
+                     pto_ceil_div(m, 16) * pto_ceil_div(n, 16) *
+                         pto_ceil_div(k, cases[i % 4].depth) * cases[i % 4].cycles);
     }
 }
 
 TEST(units, mte1_runs_at_its_ports_rates)
 {
-    CHECK_EQ(cycles_of("move.l1_to_l0a.latency_cycles=9", "task cube\nTMOV L0A@0:fp16:64x128 L1@0:fp16:ZZ:64x128\n"),
+    CHECK_EQ(cycles_of("move.l1_to_l0a.latency_cycles=9",
+                       "task cube\nTMOV L0A@0:fp16:64x128 L1@0:fp16:ZZ:64x128\n"),
              2 + 16384 / 256 + 9);
-    CHECK_EQ(cycles_of("move.l1_to_l0b.latency_cycles=9", "task cube\nTMOV L0B@0:fp16:64x128 L1@0:fp16:ZN:64x128\n"),
+    CHECK_EQ(cycles_of("move.l1_to_l0b.latency_cycles=9",
+                       "task cube\nTMOV L0B@0:fp16:64x128 L1@0:fp16:ZN:64x128\n"),
              2 + 16384 / 128 + 9);
 }
 
-#define TO_UB "dma.to_ub.bytes_per_cycle=128 dma.to_ub.sustained_bytes_per_cycle=128 dma.to_ub.latency_cycles=200 "
+#define TO_UB                                                                \
+    "dma.to_ub.bytes_per_cycle=128 dma.to_ub.sustained_bytes_per_cycle=128 " \
+    "dma.to_ub.latency_cycles=200 "
 
 TEST(units, a_load_takes_its_bytes_and_one_latency)
 {
     for (int kib = 4; kib <= 128; kib *= 2)
-        CHECK_EQ(cycles_of(TO_UB, "input x fp32 %dx256\ntask vector\nTLOAD UB@0:fp32:%dx256 x\n", kib, kib),
+        CHECK_EQ(cycles_of(TO_UB, "input x fp32 %dx256\ntask vector\nTLOAD UB@0:fp32:%dx256 x\n",
+                           kib, kib),
                  kib * 1024 / 128 + 200);
 }
 
@@ -109,7 +122,8 @@ TEST(units, bursts_are_rounded_out_to_sectors)
 TEST(units, requests_in_flight_limit_misses_and_hide_the_latency)
 {
     const char *load = "input x fp32 64x256\ntask vector\nTLOAD UB@0:fp32:64x256 x\n";
-    CHECK_NEAR(cycles_of(TO_UB "dma.to_ub.sustained_bytes_per_cycle=32", "%s", load), 65536 / 32, 0);
+    CHECK_NEAR(cycles_of(TO_UB "dma.to_ub.sustained_bytes_per_cycle=32", "%s", load), 65536 / 32,
+               0);
 }
 
 TEST(units, stores_and_drains_run_at_their_ports_rates)
@@ -161,19 +175,27 @@ TEST(units, later_tasks_pay_for_their_dispatch)
     CHECK_EQ(cycles_of(settings, tasks, ""), 100);
     CHECK_EQ(cycles_of(settings, tasks, "after=0"), 100 + 300 + 100);
     /* Pins wrap round the two vector cores. */
-    CHECK_EQ(cycles_of(settings, "task vector core=0\nNOP scalar_ops=100\ntask vector core=2\nNOP scalar_ops=100\n"), 500);
+    CHECK_EQ(
+        cycles_of(
+            settings,
+            "task vector core=0\nNOP scalar_ops=100\ntask vector core=2\nNOP scalar_ops=100\n"),
+        500);
 }
 
 TEST(units, a_launch_costs_by_the_cores_that_it_starts)
 {
-    pto_chip chip = test_chip("910b1", "launch.base_ns=1000 launch.per_core_ns=100 launch.mixed_ns=500");
+    pto_chip chip = test_chip("910b1", "launch.base_ns=1000 launch.per_cube_core_ns=200 "
+                                       "launch.per_vector_core_ns=100 launch.mixed_ns=500");
     static const struct {
         const char *text;
         double launch_us;
-    } cases[] = {{"task cube\nNOP\n", 1.1}, {"task vector\nNOP\ntask vector\nNOP\n", 1.2}, {"task mixed\nlane 0\nNOP\n", 1.8}};
+    } cases[] = {{"task cube\nNOP\n", 1.2},
+                 {"task vector\nNOP\ntask vector\nNOP\n", 1.2},
+                 {"task mixed\nlane 0\nNOP\n", 1.9}};
     for (size_t i = 0; i < PTO_COUNT_OF(cases); i++) {
         test_run run = test_clean(test_try_trace(cases[i].text, &chip, NULL));
-        CHECK_NEAR(run.result.time_us, cases[i].launch_us + run.result.cycles / chip.clock_mhz, 1e-9);
+        CHECK_NEAR(run.result.time_us, cases[i].launch_us + run.result.cycles / chip.clock_mhz,
+                   1e-9);
         test_run_free(&run);
     }
 }

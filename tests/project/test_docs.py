@@ -18,7 +18,9 @@ def commands(page):
 def test_the_commands_shown_work(page, tmp_path):
     for folder in ("examples", "models", "scripts"):
         (tmp_path / folder).symlink_to(ROOT / folder)
-    path = os.pathsep.join([str(ROOT / "build"), os.path.dirname(sys.executable), os.environ["PATH"]])
+    path = os.pathsep.join(
+        [str(ROOT / "build"), os.path.dirname(sys.executable), os.environ["PATH"]]
+    )
     # The README's test command is what is running now.
     script = re.sub(r"(?m)^scripts/test\b.*$", "", "".join(commands(page)))
     done = subprocess.run(
@@ -33,5 +35,7 @@ def test_the_commands_shown_work(page, tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http|#)([^)#]+)", re.sub(r"(?s)```.*?```|`[^`]*`", "", page.read_text()))
+    targets = re.findall(
+        r"\]\((?!http|#)([^)#]+)", re.sub(r"(?s)```.*?```|`[^`]*`", "", page.read_text())
+    )
     assert [target for target in targets if not (page.parent / target).exists()] == []

@@ -12,7 +12,10 @@ MAY_INCLUDE = {
     "kernels/": BELOW_KERNELS,
     "kernels/golden/": ["base/", "isa/dtype.h", "traces/program.h"],
     "sim/": BELOW_KERNELS,
-    **{f"sim/{part}/": [*BELOW_KERNELS, "kernels/", "sim/"] for part in ("cli", "explore", "validate")},
+    **{
+        f"sim/{part}/": [*BELOW_KERNELS, "kernels/", "sim/"]
+        for part in ("cli", "explore", "validate")
+    },
 }
 
 

@@ -41,6 +41,7 @@ static const char *const programs[] = {
     PATHS("64", "80"),
     "sync auto\ntile t = UB@0:fp16:64x128\ntask vector\nTABS t t\nTABS t t\n"
     "TGATHER t t UB@0x8000:int16:64x128\n",
+    "tile t = UB@0:fp16:64x128\ntask vector\nTEXPANDS t scalar=0\nBARRIER V\nTABS t t\nTABS t t\n",
     "input x int32 64\ntask vector\nLOAD_SCALAR x[1] scalar_ops=9\nLOAD_SCALAR x+32[1]\n"
     "TSETVAL UB@0:fp32:1x8 scalar=1\nSET_FLAG S V 7\nWAIT_FLAG S V 7\n",
     "task mixed\nlane 0\n" THRICE("CROSS_SET pipe=FIX id=15 mode=pair\n") "lane 1\n" THRICE(

@@ -122,7 +122,7 @@ TEST(units, bursts_are_rounded_out_to_sectors)
 TEST(units, requests_in_flight_limit_misses_and_hide_the_latency)
 {
     const char *load = "input x fp32 64x256\ntask vector\nTLOAD UB@0:fp32:64x256 x\n";
-    CHECK_NEAR(cycles_of(TO_UB "dma.to_ub.sustained_bytes_per_cycle=32", "%s", load), 65536 / 32,
+    CHECK_NEAR(cycles_of(TO_UB "dma.to_ub.sustained_bytes_per_cycle=32", "%s", load), 65536.0 / 32,
                0);
 }
 

@@ -1,5 +1,6 @@
 /* The commands that describe the simulator: list and chip. */
 #include "kernels/kernel.h"
+#include "kernels/tensor/operator.h"
 #include "sim/cli/cli.h"
 
 #include <inttypes.h>
@@ -63,17 +64,55 @@ static void list_isa(void)
     }
 }
 
+static void print_default(const pto_value *value)
+{
+    if (value->kind == PTO_VALUE_NONE)
+        printf("=None");
+    else if (value->kind == PTO_VALUE_BOOL)
+        printf("=%s", value->integer ? "True" : "False");
+    else if (value->kind == PTO_VALUE_INT)
+        printf("=%" PRId64, value->integer);
+    else if (value->kind == PTO_VALUE_REAL)
+        printf("=%g", value->real);
+    else if (value->kind != PTO_VALUE_ABSENT)
+        printf("=%s", value->kind == PTO_VALUE_TEXT ? value->text : pto_dtype_name(value->dtype));
+}
+
+static void list_operators(void)
+{
+    const pto_operator *op;
+    for (size_t i = 0; (op = pto_operator_at(i)); i++) {
+        printf("%s(", op->name);
+        uint32_t dtypes = 0;
+        for (const pto_operator_param *param = op->params; param->name; param++) {
+            bool first = param == op->params;
+            bool begins_keywords =
+                param->keyword_only && (first || !(param[-1].keyword_only || param[-1].variadic));
+            printf("%s%s%s%s", first ? "" : ", ", begins_keywords ? "*, " : "",
+                   param->variadic ? "*" : "", param->name);
+            print_default(&param->fallback);
+            dtypes = first ? param->dtypes : dtypes;
+        }
+        printf(")\n    %s\n", op->summary);
+        char list[256];
+        pto_dtype_list(dtypes, list, sizeof list);
+        if (dtypes)
+            printf("    %s: %s\n", op->params[0].name, list);
+    }
+}
+
 pto_status cli_list(const cli_options *options, pto_error *error)
 {
-    static const char *const topics[] = {"kernels", "chips", "isa", NULL};
+    static const char *const topics[] = {"kernels", "chips", "isa", "operators", NULL};
     int topic = 0;
     if (options->words.count > 1)
-        return pto_fail(error, PTO_BAD_INPUT, "list takes one of kernels, chips and isa");
+        return pto_fail(error, PTO_BAD_INPUT,
+                        "list takes one of kernels, chips, isa and operators");
     if (options->words.count)
         PTO_TRY(pto_parse_choice("list", options->words.items[0], topics, &topic, error));
     if (topic == 1)
         return list_chips(error);
-    (topic == 0 ? list_kernels : list_isa)();
+    (topic == 0 ? list_kernels : topic == 2 ? list_isa : list_operators)();
     return PTO_OK;
 }
 

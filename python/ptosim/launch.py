@@ -1,0 +1,112 @@
+"""One launch of a C program: the step that `run`, `replay` and PyPTO kernels share."""
+
+import copy
+import os
+import sys
+import warnings
+import weakref
+from pathlib import Path
+from types import FrameType
+
+from .chip import Chip
+from .errors import Fault, SimulationWarning
+from .native import NULL, Callbacks, FilePath, Pointer, call, create, decode, encode, failure, ffi, lib
+from .result import Result
+
+_PACKAGE = str(Path(__file__).parent) + os.sep
+_OPTION_TYPES = {name: field.type for name, field in ffi.typeof("pto_run_options").fields}
+_last: Result | None = None
+
+
+def last_launch() -> Result | None:
+    """The statistics of the latest launch, whether of a PyPTO kernel, `run` or `replay`."""
+    return _last
+
+
+def user_frame() -> FrameType:
+    """The innermost caller outside this package."""
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame = frame.f_back
+    return frame
+
+
+def warn(message: str) -> None:
+    frame = user_frame()
+    registry = frame.f_globals.setdefault("__warningregistry__", {})
+    warnings.warn_explicit(
+        message, SimulationWarning, frame.f_code.co_filename, frame.f_lineno, registry=registry
+    )
+
+
+class Memory:
+    """The host bytes of a program's tensors."""
+
+    def __init__(self, program: Pointer, seed: int = 0, threads: int = 0) -> None:
+        made = ffi.new("pto_memory **")
+        call(lib.pto_memory_create, program, seed, threads, made)
+        self.native = made[0]
+        self.program = program
+        self.owners: list[object] = []  # of the bytes that are bound
+        # The finaliser holds the program, so that even a garbage cycle frees it second.
+        release = weakref.finalize(self, lambda: (lib.pto_memory_destroy(made[0]), program))
+        release.atexit = False
+
+    def bind(self, tensor: int, address: int, owner: object) -> None:
+        lib.pto_memory_bind(self.native, tensor, ffi.cast("void *", address or 1))
+        self.owners.append(owner)
+
+    def buffer(self, tensor: int) -> Pointer:
+        """A tensor's bytes, which keep this memory alive."""
+        data = ffi.new("void **")
+        call(lib.pto_memory_get, self.native, tensor, data)
+        size = self.program.tensors.items[tensor].bytes
+        return ffi.buffer(ffi.gc(data[0], lambda _: self), size)
+
+
+def open_profile(timeline: FilePath | None, report: FilePath | None) -> Pointer:
+    return NULL
+
+
+def commit_profile(profile: Pointer) -> None:
+    pass
+
+
+def launch(
+    memory: Memory,
+    chip: Chip,
+    options: Pointer,
+    profile: Pointer = NULL,
+    record: FilePath | None = None,
+) -> Result:
+    """Runs `memory.program`. Faults are left in the result; see `raise_faults`."""
+    global _last
+    trace = ffi.gc(ffi.new("pto_output *"), lib.pto_output_discard)
+    unrecorded = ffi.new("pto_error *")
+    native = ffi.gc(ffi.new("pto_result *"), lib.pto_result_free)
+    with Callbacks() as callbacks:
+        options.progress = callbacks.add(_OPTION_TYPES["progress"], lambda *_: True, False)
+        if record is not None:
+            path = encode(record)
+            call(lib.pto_output_open, trace, path)
+
+            def write_trace(_context: Pointer, view: Pointer, _error: Pointer) -> int:
+                lib.pto_record(view, lib.pto_trace_format_for(path), trace.stream, path, unrecorded)
+                return int(lib.PTO_OK)
+
+            options.afterwards = callbacks.add(_OPTION_TYPES["afterwards"], write_trace, lib.PTO_OK)
+        call(lib.pto_run, memory.program, chip.native, memory.native, options, native)
+    result = Result(ffi.string(memory.program.title), chip, native)
+    _last = copy.copy(result)  # without the tensors that the caller adds
+    if record is not None and not unrecorded.status:
+        call(lib.pto_output_commit, trace)
+    elif record is not None and not result.faults:
+        raise failure(unrecorded)
+    return result
+
+
+def raise_faults(result: Result) -> None:
+    for warning in result.warnings:
+        warn(warning.message)
+    if result.faults:
+        raise Fault("\n".join(f"{kind}: {message}" for kind, message in result.faults), result)

@@ -3,6 +3,7 @@ project(ptosim VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "A cycle-approximate simulator of an Ascend-class NPU")
 
 option(PTOSIM_TESTS "Build the tests and examples" ON)
+option(PTOSIM_PYTHON "Build the Python binding, which needs cffi" OFF)
 option(PTOSIM_WERROR "Treat warnings as errors" OFF)
 set(PTOSIM_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
@@ -46,6 +47,9 @@ add_executable(ptosim_cli ${cli_sources})
 set_target_properties(ptosim_cli PROPERTIES OUTPUT_NAME ptosim)
 target_link_libraries(ptosim_cli PRIVATE ptosim)
 
+if(PTOSIM_PYTHON)
+  add_subdirectory(python)
+endif()
 if(PTOSIM_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -3,6 +3,7 @@
 #define PTO_PYTHON_NATIVE_BINDING_H
 
 #include "base/file.h"
+#include "base/parallel.h"
 #include "kernels/kernel.h"
 #include "kernels/tensor/bind.h"
 #include "kernels/tensor/operator.h"

@@ -93,10 +93,13 @@ static pto_status lane_finished(pto_observer *self, const pto_place_info *place,
             ",\n{\"ph\":\"X\",\"name\":%s,\"pid\":0,\"tid\":%" PRIu32 ",\"ts\":%.4f,\"dur\":%.4f,"
             "\"args\":{\"taskId\":%" PRIu64 ",\"seqNo\":0,\"color\":%s,\"event-hint\":%s,"
             "\"execution-hint\":\"%" PRIu64 " cycles\",\"ioperand-hint\":\"\","
-            "\"ooperand-hint\":\"\"}}",
+            "\"ooperand-hint\":\"\",\"after_all_below\":%" PRIu64 ",\"after\":[",
             name, place->core, microseconds(writer, times->start_cycle),
             microseconds(writer, cycle - times->start_cycle), task->number, name, name,
-            cycle - times->start_cycle);
+            cycle - times->start_cycle, task->after_all_below);
+    for (uint32_t i = 0; i < task->after_count; i++)
+        fprintf(writer->file.stream, "%s%" PRIu64, i ? "," : "", task->after[i]);
+    fputs("]}}", writer->file.stream);
     free(name);
     return PTO_OK;
 }

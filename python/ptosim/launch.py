@@ -1,5 +1,6 @@
 """One launch of a C program: the step that `run`, `replay` and PyPTO kernels share."""
 
+import contextlib
 import copy
 import os
 import sys
@@ -13,7 +14,7 @@ from .errors import Fault, SimulationWarning
 from .native import NULL, Callbacks, FilePath, Pointer, call, create, decode, encode, failure, ffi, lib
 from .result import Result
 
-_PACKAGE = str(Path(__file__).parent) + os.sep
+_OWN_FILES = (str(Path(__file__).parent) + os.sep, contextlib.__file__)
 _OPTION_TYPES = {name: field.type for name, field in ffi.typeof("pto_run_options").fields}
 _last: Result | None = None
 
@@ -26,7 +27,7 @@ def last_launch() -> Result | None:
 def user_frame() -> FrameType:
     """The innermost caller outside this package."""
     frame = sys._getframe(1)
-    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame.f_back and frame.f_code.co_filename.startswith(_OWN_FILES):
         frame = frame.f_back
     return frame
 

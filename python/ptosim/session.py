@@ -78,7 +78,7 @@ class Session:
         self.launches = 0
         self.timing_only = False
         # Tuning sets this, to see and replace the tile shapes that a kernel asks for.
-        self.choose_tiles: Callable[[str, tuple[int, ...]], tuple[int, ...]] | None = None
+        self.choose_tiles: Callable[[str, str, tuple[int, ...]], tuple[int, ...]] | None = None
         self._threads = threads
         self._record = None if record is None else _trace_target(record)
         self._profile = open_profile(timeline, report)

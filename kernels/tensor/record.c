@@ -286,6 +286,27 @@ pto_var *pto_declare(pto_recording *r, pto_dtype dtype, int rank, const pto_sym 
     return pto_record_value(r, &s, NULL);
 }
 
+pto_var *pto_declare_outermost(pto_recording *r, pto_dtype dtype, int rank,
+                               const pto_sym *const *shape)
+{
+    pto_var *var = pto_declare(r, dtype, rank, shape);
+    for (int axis = 0; axis < var->rank; axis++)
+        if (var->shape[axis]->varies)
+            pto_refuse(r, "the extents of this tensor may use only constants and symbols");
+    if (pto_record_failed(r))
+        return &r->placeholder.var;
+    pto_statement *all = r->statements.items, declaration = all[r->statements.count - 1];
+    for (size_t i = r->statements.count - 1; i > 0; i--) {
+        all[i] = all[i - 1];
+        all[i].partner++;
+    }
+    all[0] = declaration;
+    for (size_t i = 0; i < r->blocks.count; i++)
+        r->blocks.items[i].statement++;
+    pto_slot_of(var)->scope = 0;
+    return var;
+}
+
 void pto_mark_written(pto_recording *r, pto_var *tensor)
 {
     pto_slot *slot = pto_slot_of(tensor);

@@ -96,6 +96,10 @@ pto_var *pto_parameter(pto_recording *r, const char *name, pto_role role, pto_dt
                        const pto_sym *const *shape);
 /* A local tensor with no contents, new each time that the program gets here. */
 pto_var *pto_declare(pto_recording *r, pto_dtype dtype, int rank, const pto_sym *const *shape);
+/* The same, but made once, before all else: for a tensor that is first met inside a loop. Its
+ * extents may use constants and symbols. */
+pto_var *pto_declare_outermost(pto_recording *r, pto_dtype dtype, int rank,
+                               const pto_sym *const *shape);
 /* An empty variable, known to the whole program wherever it is made. */
 pto_var *pto_variable(pto_recording *r);
 /* Assigns to any variable, which takes on the value's shape, valid shape and dtype. This is what

@@ -10,6 +10,7 @@
 #include "python/native/swimlane.h"
 #include "sim/record.h"
 #include "sim/report/json.h"
+#include "sim/report/profile.h"
 #include "sim/report/summary.h"
 #include "traces/pto/source.h"
 

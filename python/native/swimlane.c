@@ -24,8 +24,8 @@ typedef struct {
     pto_observer observer;
     pto_output file;
     double cycles_per_us;
-    PTO_ARRAY(task_times) tasks; /* by number */
-    PTO_ARRAY(bool) named;       /* by core */
+    PTO_ARRAY(task_times) tasks;     /* by number */
+    PTO_ARRAY(bool) named;           /* by core */
     uint64_t barrier, barrier_cycle; /* when the tasks below this number had all ended */
     uint64_t arrows;
 } swimlane_writer;

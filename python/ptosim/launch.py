@@ -11,7 +11,19 @@ from types import FrameType
 
 from .chip import Chip
 from .errors import Fault, SimulationWarning
-from .native import NULL, Callbacks, FilePath, Pointer, call, create, decode, encode, failure, ffi, lib
+from .native import (
+    NULL,
+    Callbacks,
+    FilePath,
+    Pointer,
+    Strings,
+    call,
+    create,
+    encode,
+    failure,
+    ffi,
+    lib,
+)
 from .result import Result
 
 _OWN_FILES = (str(Path(__file__).parent) + os.sep, contextlib.__file__)
@@ -66,11 +78,14 @@ class Memory:
 
 
 def open_profile(timeline: FilePath | None, report: FilePath | None) -> Pointer:
-    return NULL
+    """The files appear at `commit_profile`."""
+    strings = Strings()
+    files = ffi.new("pto_profile_options *", [strings.one(timeline), strings.one(report)])
+    return create(lib.pto_profile_create, "pto_profile", lib.pto_profile_destroy, files)
 
 
 def commit_profile(profile: Pointer) -> None:
-    pass
+    call(lib.pto_profile_commit, profile)
 
 
 def launch(
@@ -96,7 +111,15 @@ def launch(
                 return int(lib.PTO_OK)
 
             options.afterwards = callbacks.add(_OPTION_TYPES["afterwards"], write_trace, lib.PTO_OK)
-        call(lib.pto_run, memory.program, chip.native, memory.native, options, native)
+        call(
+            lib.pto_profile_run,
+            profile,
+            memory.program,
+            chip.native,
+            memory.native,
+            options,
+            native,
+        )
     result = Result(ffi.string(memory.program.title), chip, native)
     _last = copy.copy(result)  # without the tensors that the caller adds
     if record is not None and not unrecorded.status:

@@ -151,7 +151,9 @@ def run(
     parameter that has the name of an option goes in `arguments`.
     """
     arrays, options, given = _split(inputs, keywords)
-    given = {name: value for name, value in (given | dict(arguments or {})).items() if value is not None}
+    given = {
+        name: value for name, value in (given | dict(arguments or {})).items() if value is not None
+    }
     chip, name, strings = Chip(chip, settings), os.fspath(target), Strings()
     is_source = name.lower().endswith(".pto")
     if not is_source:

@@ -34,7 +34,8 @@ def _shared_memory(buffers: Sequence[Buffer]) -> list[int]:
         next(
             index
             for index, other in enumerate(buffers)
-            if other is buffer or (other.address == buffer.address and 0 < buffer.size_bytes <= other.size_bytes)
+            if other is buffer
+            or (other.address == buffer.address and 0 < buffer.size_bytes <= other.size_bytes)
         )
         for buffer in buffers
     ]
@@ -75,7 +76,9 @@ class Kernel:
         self, tensors: Sequence[torch.Tensor], shapes: Sequence[Sequence[int]]
     ) -> list[int]:
         values: dict[Hashable, int] = {}
-        for extents, bits, tensor, shape in zip(self._extents, self._bits, tensors, shapes, strict=True):
+        for extents, bits, tensor, shape in zip(
+            self._extents, self._bits, tensors, shapes, strict=True
+        ):
             known = [extent for extent in extents if isinstance(extent, int)]
             for axis, extent in enumerate(extents):
                 if not isinstance(extent, SymbolicScalar) or extent.key is None:
@@ -85,7 +88,9 @@ class Kernel:
                 elif len(shape) == len(extents):
                     value = shape[axis]
                 else:
-                    raise FeError(f"an argument of shape {shape} does not match the shape {extents}")
+                    raise FeError(
+                        f"an argument of shape {shape} does not match the shape {extents}"
+                    )
                 if values.setdefault(extent.key, value) != value:
                     raise FeError(
                         f"an argument of shape {shape} does not match the shape {extents}, "

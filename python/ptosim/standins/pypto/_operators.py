@@ -124,8 +124,12 @@ def _check_tile_shape(name: str, operand: Tensor) -> None:
         return
     if len(tile) < operand.dim:
         warn(f"{name}: the tile shape {list(tile)} is too short for a tensor of rank {operand.dim}")
-    elif name in NEED_WHOLE_BLOCKS and tile[operand.dim - 1] * bytes_of(operand.dtype) % BLOCK_BYTES:
-        warn(f"{name}: a row of the tile shape {list(tile)} is not a multiple of {BLOCK_BYTES} bytes")
+    elif (
+        name in NEED_WHOLE_BLOCKS and tile[operand.dim - 1] * bytes_of(operand.dtype) % BLOCK_BYTES
+    ):
+        warn(
+            f"{name}: a row of the tile shape {list(tile)} is not a multiple of {BLOCK_BYTES} bytes"
+        )
 
 
 def _apply(row: Pointer, name: str, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
@@ -176,7 +180,11 @@ def _signature(row: Pointer) -> inspect.Signature:
             name = "extend_params"
             parameters[name] = Parameter(name, Parameter.KEYWORD_ONLY, default=None)
         else:
-            kind = Parameter.KEYWORD_ONLY if parameter.keyword_only else Parameter.POSITIONAL_OR_KEYWORD
+            kind = (
+                Parameter.KEYWORD_ONLY
+                if parameter.keyword_only
+                else Parameter.POSITIONAL_OR_KEYWORD
+            )
             parameters[name] = Parameter(name, kind, default=_default(parameter))
     return inspect.Signature(list(parameters.values()), __validate_parameters__=False)
 
@@ -240,7 +248,9 @@ class _Methods:
         table["assemble"](input, offsets, self)
 
     def reshape(self, shape: Any, *, valid_shape: Any = None, inplace: bool = False) -> Any:
-        return table["reshape"](self, shape, valid_shape=None if inplace else valid_shape, inplace=inplace)
+        return table["reshape"](
+            self, shape, valid_shape=None if inplace else valid_shape, inplace=inplace
+        )
 
     def permute(self, perm: Any) -> Any:
         return table["permute"](self, perm)
@@ -253,7 +263,9 @@ class _Methods:
 
     def __matmul__(self, other: Tensor) -> Any:
         dtype = getattr(other, "dtype", DataType.DT_FP32)
-        return table["matmul"](self, other, DataType.DT_INT32 if dtype is DataType.DT_INT8 else dtype)
+        return table["matmul"](
+            self, other, DataType.DT_INT32 if dtype is DataType.DT_INT8 else dtype
+        )
 
     def __floordiv__(self, other: Any) -> Any:
         return table["floor"](table["div"](self, other))

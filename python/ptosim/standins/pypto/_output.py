@@ -64,4 +64,6 @@ class OutputFolder:
         operations = [{"opcode": name, "source": at} for name, at in self._recording.operators]
         digest = hashlib.sha256(json.dumps(operations).encode()).hexdigest()[:16]
         function = {"name": self._recording.name, "hash": digest, "operations": operations}
-        self._write("program.json", json.dumps({"version": 1, "entryhash": digest, "functions": [function]}))
+        self._write(
+            "program.json", json.dumps({"version": 1, "entryhash": digest, "functions": [function]})
+        )

@@ -6,9 +6,9 @@ from numbers import Real
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import torch
-from torch_npu import Format, get_npu_format
 
 from ptosim.native import Pointer, encode, lib
+from torch_npu import Format, get_npu_format
 
 from . import _recording
 from ._dtypes import FP4, from_native, from_torch_dtype, to_native

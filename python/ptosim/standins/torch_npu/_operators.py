@@ -76,8 +76,12 @@ def npu_quantize(
     values = input.float() / along_axis(scales) if div_mode else input.float() * along_axis(scales)
     if zero_points is not None:
         values = values + along_axis(zero_points)
-    target = {torch.qint8: torch.int8, torch.quint8: torch.uint8, torch.qint32: torch.int32}.get(dtype, dtype)
-    return values.double().round().clamp(torch.iinfo(target).min, torch.iinfo(target).max).to(target)
+    target = {torch.qint8: torch.int8, torch.quint8: torch.uint8, torch.qint32: torch.int32}.get(
+        dtype, dtype
+    )
+    return (
+        values.double().round().clamp(torch.iinfo(target).min, torch.iinfo(target).max).to(target)
+    )
 
 
 def npu_swiglu(input: Tensor, dim: int = -1) -> Tensor:
@@ -110,8 +114,13 @@ def _hifloat8_magnitude(code: int) -> float:
     for prefix, exponent_bits in ("11", 4), ("10", 3), ("01", 2), ("001", 1), ("0001", 0):
         bits = f"{code:07b}"
         if bits.startswith(prefix):
-            exponent, fraction = bits[len(prefix) :][:exponent_bits], bits[len(prefix) + exponent_bits :]
-            power = int("1" + exponent[1:], 2) * (-1 if exponent[0] == "1" else 1) if exponent else 0
+            exponent, fraction = (
+                bits[len(prefix) :][:exponent_bits],
+                bits[len(prefix) + exponent_bits :],
+            )
+            power = (
+                int("1" + exponent[1:], 2) * (-1 if exponent[0] == "1" else 1) if exponent else 0
+            )
             return float(2.0**power * (1 + int(fraction, 2) / 2 ** len(fraction)))
     return 2.0 ** (code - 23) if code else 0.0
 

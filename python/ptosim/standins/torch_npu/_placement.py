@@ -83,7 +83,11 @@ def _replace_transfers() -> None:
     def to(self: torch.Tensor, *args: Any, **keywords: Any) -> torch.Tensor:
         device = keywords.get("device", args[0] if args else None)
         if is_npu_device(device):
-            args, keywords = (args, keywords | {"device": "cpu"}) if "device" in keywords else (("cpu", *args[1:]), keywords)
+            args, keywords = (
+                (args, keywords | {"device": "cpu"})
+                if "device" in keywords
+                else (("cpu", *args[1:]), keywords)
+            )
             return _place(plain_to(self, *args, **keywords), self)
         result = plain_to(self, *args, **keywords)
         # Only the string means the host: the `device` of an npu tensor reads "cpu" too.
@@ -106,6 +110,9 @@ def _on_cpu(value: Any) -> Any:
 def _registering_on_cpu(register: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(register)
     def call(*args: Any, **keywords: Any) -> Any:
+        # torch's own kernels for "PrivateUse1" would replace those that it has for the CPU.
+        if sys._getframe(1).f_globals.get("__name__", "").startswith("torch."):
+            return register(*args, **keywords)
         return register(*map(_on_cpu, args), **{k: _on_cpu(v) for k, v in keywords.items()})
 
     return call

@@ -113,7 +113,9 @@ class _Carrier:
     def put(self, value: Any) -> None:
         self.is_used = True
         if isinstance(value, list | tuple):
-            self._items += (_Carrier(self._recording, self._name) for _ in value[len(self._items) :])
+            self._items += (
+                _Carrier(self._recording, self._name) for _ in value[len(self._items) :]
+            )
             for carrier, item in zip(self._items, value, strict=False):
                 carrier.put(item)
         elif _is_scalar(value):
@@ -156,7 +158,9 @@ def _items_of(value: Any) -> Any:
     """The list or dict through which a value's parts can be rebound, or None."""
     if not isinstance(value, list | dict):
         is_opaque = isinstance(value, Tensor | SymbolicScalar | type | ModuleType | FunctionType)
-        value = None if is_opaque or isinstance(value, _Unusable) else getattr(value, "__dict__", None)
+        value = (
+            None if is_opaque or isinstance(value, _Unusable) else getattr(value, "__dict__", None)
+        )
     return value if isinstance(value, list | dict) and len(value) <= MAX_ITEMS_WATCHED else None
 
 
@@ -246,7 +250,9 @@ class Loop(_Construct):
                     self._own_unset.append((self._frame, name))
                     self._knowledge.unset[self._frame, name] = _Carrier(self._recording, name)
             elif _is_carriable(value) and (is_exposed or not surely_runs):
-                guess = name not in self._slots and (_is_recorded(value) or name in self._site.updated)
+                guess = name not in self._slots and (
+                    _is_recorded(value) or name in self._site.updated
+                )
                 is_given = is_exposed and self._knowledge.is_carried((self._key, name), guess)
                 if is_given or name not in self._slots:
                     self._carriers[name] = _Carrier(self._recording, name)

@@ -7,10 +7,10 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 import torch
-from torch_npu.npu import remember_call
 
 from ptosim import current_session
 from ptosim.launch import user_frame
+from torch_npu.npu import remember_call
 
 from .. import _options, _recording, platform
 from .._dtypes import HELD_IN_UINT8, from_torch_dtype
@@ -131,7 +131,9 @@ class JitKernel:
         except TypeError as error:
             raise FeError(f"{self._name}: {error}") from None
         bound.apply_defaults()
-        matches = [_match(*pair, arg) for pair, arg in zip(self._tensors.items(), args, strict=False)]
+        matches = [
+            _match(*pair, arg) for pair, arg in zip(self._tensors.items(), args, strict=False)
+        ]
         shapes, parameters = [shape for shape, _ in matches], [found for _, found in matches]
         constants = [_constant_key(*pair) for pair in list(bound.arguments.items())[count:]]
         key = (*parameters, *constants, repr(_options.scopes[-1]), platform.npuarch)

@@ -38,11 +38,15 @@ def _read(*nodes: ast.AST) -> Names:
 
 def _assigned(*nodes: ast.AST) -> Names:
     inside = _walk(nodes, _SCOPES + _COMPREHENSIONS)
-    return frozenset(n.id for n in inside if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
+    return frozenset(
+        n.id for n in inside if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)
+    )
 
 
 def _updated(statements: Sequence[ast.stmt]) -> Names:
-    assignments = (n for n in _walk(statements, _SCOPES) if isinstance(n, ast.Assign | ast.AugAssign))
+    assignments = (
+        n for n in _walk(statements, _SCOPES) if isinstance(n, ast.Assign | ast.AugAssign)
+    )
     return Names().union(*(_assigned(node) & _read(node) for node in assignments))
 
 
@@ -62,7 +66,9 @@ class _Analysis:
         names = sorted(assigned & (live | self.always_live))
         containers = sorted(_read(*body) - assigned)
         exposed |= self.always_live
-        self.sites[node] = Site(node.lineno, tuple(names), exposed, _updated(body), tuple(containers))
+        self.sites[node] = Site(
+            node.lineno, tuple(names), exposed, _updated(body), tuple(containers)
+        )
 
     def _loop(self, node: ast.For | ast.While, live: Names, at_jump: Names, note: bool) -> Names:
         is_for = isinstance(node, ast.For)

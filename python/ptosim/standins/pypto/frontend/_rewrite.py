@@ -95,7 +95,10 @@ class _Rewriter(ast.NodeTransformer):
 
     def _expand(self, template: str, node: ast.If | ast.For, **parts: Any) -> Any:
         site, is_loop = self._found[node], isinstance(node, ast.For)
-        state, text = f"{_PREFIX}{len(self.sites)}", template.replace("{site}", str(len(self.sites)))
+        state, text = (
+            f"{_PREFIX}{len(self.sites)}",
+            template.replace("{site}", str(len(self.sites))),
+        )
         self.sites.append(site)
         updates = "\n".join(_UPDATE.format(name=name, state=state) for name in site.names)
         substitution = _Substitution(
@@ -140,7 +143,9 @@ def _definitions(source: str) -> dict[tuple[str, int], ast.FunctionDef]:
     pending: list[ast.AST] = [ast.parse(source)]
     while pending:
         node = pending.pop()
-        pending += (child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr))
+        pending += (
+            child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr)
+        )
         if isinstance(node, ast.FunctionDef):
             found[node.name, (node.decorator_list or [node])[0].lineno] = node
     return found
@@ -186,7 +191,9 @@ def rewritten(function: Any) -> Callable[..., Any] | None:
     for name, value in ("flow", _flow), ("sites", found[1]), ("callee", callee):
         cells[_PREFIX + name] = types.CellType(value)
     closure = tuple(cells[name] for name in found[0].co_freevars)
-    result = types.FunctionType(found[0], function.__globals__, None, function.__defaults__, closure)
+    result = types.FunctionType(
+        found[0], function.__globals__, None, function.__defaults__, closure
+    )
     result.__kwdefaults__ = function.__kwdefaults__
     return result
 

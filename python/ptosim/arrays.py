@@ -86,7 +86,7 @@ def _as_torch(array: Any, number: int) -> Any:
 
 
 def bind_arrays(memory: Memory, arrays: dict[str, Any]) -> dict[int, Any]:
-    """Gives tensors their contents, copying those that the run will change. Returns what it bound."""
+    """Gives tensors their contents, copying those that the run will change, and returns them."""
     program, bound = memory.program, {}
     for name, array in arrays.items():
         index = ffi.new("uint32_t *")

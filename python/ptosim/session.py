@@ -210,7 +210,7 @@ def current_session() -> Session:
 
 
 def install() -> None:
-    """Makes `import pypto` and `import torch_npu` give the stand-ins, here and in child processes."""
+    """Makes `import pypto` and `import torch_npu` give the stand-ins, in child processes too."""
     folder = str(Path(__file__).with_name("standins"))
     for name in "pypto", "torch_npu":
         origin = getattr(sys.modules.get(name), "__file__", None) or folder

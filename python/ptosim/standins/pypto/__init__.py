@@ -1,4 +1,4 @@
-"""ptosim's stand-in for PyPTO. Kernels are recorded here, and computed and timed by the simulator."""
+"""ptosim's stand-in for PyPTO. It records kernels, which the simulator computes and times."""
 
 from typing import TYPE_CHECKING, Any
 

@@ -32,11 +32,12 @@ EXPERIMENTAL = """gather_in_ub gather_in_l1 transposed_batchmatmul online_softma
 ONLY_ON_950 = """interleave deinterleave quant_mx uniform normal scaled_mm online_softmax
     online_softmax_update""".split()
 NOT_IMPLEMENTED = "conv sort32 mrgsort index_add_ub index_add__ub nop verify".split()
-METHODS = """add sub mul div fmod remainder hypot prelu greater maximum minimum gcd axpy_ matmul view
-    unsqueeze clone transpose expand_clone fillpad sin cos sinh cosh asinh acosh tanh sigmoid softmax
-    relu exp exp2 expm1 erfc log log1p log2 log10 sqrt rsqrt reciprocal sign signbit ceil floor trunc
-    round logical_not sum amax amin argmax argmin cumsum cumprod topk gather gathermask scatter
-    scatter_ scatter_update index_add index_add_ triu tril quant_mx sort32 mrgsort""".split()
+METHODS = """add sub mul div fmod remainder hypot prelu greater maximum minimum gcd axpy_ matmul
+    view unsqueeze clone transpose expand_clone fillpad sin cos sinh cosh asinh acosh tanh sigmoid
+    softmax relu exp exp2 expm1 erfc log log1p log2 log10 sqrt rsqrt reciprocal sign signbit ceil
+    floor trunc round logical_not sum amax amin argmax argmin cumsum cumprod topk gather gathermask
+    scatter scatter_ scatter_update index_add index_add_ triu tril quant_mx sort32
+    mrgsort""".split()
 # The position of the argument whose memory an operator changes.
 WRITES = {"assemble": 2, "atomic_add": 2} | dict.fromkeys(
     "setitem axpy_ scatter_ scatter_update index_add index_add_ index_put_".split(), 0

@@ -163,6 +163,6 @@ def jit(
     new_ir: bool = True,
     create_new_logical_tensor: bool = False,
 ) -> Any:
-    """Makes a function a kernel. Parameters annotated as tensors come first; the rest are constants."""
+    """Makes a function a kernel. Parameters annotated as tensors come first, then constants."""
     groups = {name: value for name, value in locals().items() if name.endswith("_options")}
     return JitKernel(func, groups) if func else lambda function: JitKernel(function, groups)

@@ -24,7 +24,9 @@ typedef struct {
     const char *fallback; /* the default, as a user would type it; NULL if the kernel derives one */
     const char *summary;
     const char *const *choices; /* ends with NULL */
-    const char *candidates;     /* what tuning may try, in order, such as "1,2,4"; or NULL */
+    /* What tuning may try, in order, such as "1,2,4". Empty if it tries only what a user lists, and
+     * NULL for a parameter that says what is computed rather than how. */
+    const char *candidates;
 } pto_param;
 
 typedef struct {
@@ -56,11 +58,9 @@ struct pto_kernel {
 };
 
 /* Every kernel's list starts with these two. */
-#define PTO_COMMON_PARAMS(default_dtype)                                               \
-    {"dtype", PTO_PARAM_DTYPE, default_dtype, "element type", NULL},                   \
-    {                                                                                  \
-        "cores", PTO_PARAM_COUNT, NULL, "cores to use; by default all that help", NULL \
-    }
+#define PTO_COMMON_PARAMS(default_dtype)                             \
+    {"dtype", PTO_PARAM_DTYPE, default_dtype, "element type", NULL}, \
+        {"cores", PTO_PARAM_COUNT, NULL, "cores to use; by default all that help", NULL, ""}
 
 /* NULL past the last. */
 const pto_kernel *pto_kernel_at(size_t index);

@@ -96,9 +96,11 @@ static pto_status compute_values(run_state *run, pto_error *error)
 static pto_status drive(const run_state *run, pto_timing *timing, const pto_result *result,
                         pto_error *error)
 {
-    while (pto_timing_next_cycle(timing) != PTO_NEVER) {
-        PTO_TRY(pto_timing_advance(timing, PTO_NEVER, PROGRESS_WORK, error));
-        if (!keeps_going(run, "timing", result->instructions))
+    uint64_t last = run->options->give_up_cycle;
+    last = last && result == run->result ? last : PTO_NEVER;
+    for (uint64_t next; (next = pto_timing_next_cycle(timing)) != PTO_NEVER;) {
+        PTO_TRY(pto_timing_advance(timing, last, PROGRESS_WORK, error));
+        if (next > last || !keeps_going(run, "timing", result->instructions))
             return pto_fail(error, PTO_INTERRUPTED, "interrupted");
     }
     return PTO_OK;

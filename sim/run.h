@@ -28,11 +28,12 @@ typedef struct {
 /* All zeros is a full run with a cold L2. */
 typedef struct {
     bool timing_only, no_golden;
-    bool no_check;    /* look for no races, misused flags or undefined data */
-    bool warm_l2;     /* start as if the program had just run */
-    pto_l2 *l2;       /* start from this state, and leave the final one in it; or NULL */
-    int threads;      /* 0 for all the host's cores */
-    const char *simd; /* NULL for the fastest */
+    bool no_check;          /* look for no races, misused flags or undefined data */
+    bool warm_l2;           /* start as if the program had just run */
+    pto_l2 *l2;             /* start from this state, and leave the final one in it; or NULL */
+    int threads;            /* 0 for all the host's cores */
+    const char *simd;       /* NULL for the fastest */
+    uint64_t give_up_cycle; /* unless 0, a run that lasts longer may end as PTO_INTERRUPTED */
     /* Per tensor, or NULL. Entries with data replace the program's own golden result. */
     const pto_expected *expected;
     pto_observer *observers; /* a list, told of the timing as it unfolds */

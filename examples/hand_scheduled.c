@@ -1,4 +1,4 @@
-/* A kernel scheduled by hand: y = max(x + other, 0) on every vector core, with its own buffer
+/* A kernel scheduled by hand: y = max(x + other, 0) on eight vector cores, with its own buffer
  * addresses and flags. It runs with one buffer and then with two, to show what overlap gains. */
 #include "kernels/spmd.h"
 #include "sim/run.h"
@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 enum { X, OTHER, Y };
+enum { CORES = 8 }; /* with many more, the L2's bandwidth is the limit whatever the schedule */
 enum { ELEMENTS = 3000001, TILE_ELEMENTS = 4096, TILE_BYTES = TILE_ELEMENTS * sizeof(float) };
 
 typedef struct {
@@ -95,8 +96,7 @@ static pto_status simulate(int buffers, pto_result *result, pto_error *error)
     };
     pto_chip chip;
     PTO_TRY(pto_chip_load("910b1", &chip, error));
-    add_relu kernel = {{{&ops, "add_relu"}, PTO_TASK_VECTOR, pto_chip_limits(&chip).vector_cores},
-                       buffers};
+    add_relu kernel = {{{&ops, "add_relu"}, PTO_TASK_VECTOR, CORES}, buffers};
     pto_program *program = NULL;
     pto_memory *memory = NULL;
     pto_status status = pto_spmd_create(&kernel.spmd, sizeof kernel, tensors, PTO_COUNT_OF(tensors),

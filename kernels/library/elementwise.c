@@ -34,10 +34,12 @@ static void copy(pto_draft *d)
 static void cast(pto_draft *d)
 {
     pto_dtype to = pto_arg_int(d->args, "out_dtype", d->dtype == PTO_FP32 ? PTO_FP16 : PTO_FP32);
-    d->call.integer = to == PTO_HF8            ? PTO_ROUND_ROUND
-                      : pto_dtype_is_float(to) ? PTO_ROUND_RINT
-                                               : PTO_ROUND_TRUNC;
-    pto_draft_output(d, "y", PTO_DO(d->r, "cast", pto_draft_x(d), to));
+    pto_round asked = pto_draft_int(d, "round");
+    pto_round usual = pto_dtype_is_float(to) ? PTO_ROUND_RINT : PTO_ROUND_TRUNC;
+    if (asked != PTO_ROUND_NONE && (to == d->dtype || to == PTO_HF8))
+        pto_refuse(d->r, "round must be none when out_dtype is hf8 or the same as dtype");
+    d->call.integer = to == PTO_HF8 ? PTO_ROUND_ROUND : asked == PTO_ROUND_NONE ? usual : asked;
+    pto_draft_output(d, "y", PTO_DO(d->r, "cast", pto_draft_x(d), to, (int)asked));
 }
 
 static void silu(pto_draft *d)
@@ -131,14 +133,16 @@ enum {
 #define UNIT {-0.99, 0.99}
 #define FEW {1023.747, 1023.753} /* 2 values of FP16 and 100 of FP32, so that some are equal */
 
+static const char *const roundings[] = {"none", "rint", "round", "floor", "ceil", "trunc", NULL}; /* as pto_round */
 static const char *const approximations[] = {"none", "tanh", NULL};
 static const pto_param one[] = {PTO_VECTOR_PARAM_LIST("fp16", "1024x1024"), {NULL}};
 static const pto_param two[] = {PTO_VECTOR_PARAM_LIST("fp16", "1024x1024"), OTHER_SHAPE, {NULL}};
 
 const pto_kernel pto_elementwise_kernels[] = {
     ROW(copy,        one, "y = x", copy, PTO_DTYPES_ALL),
-    ROW(cast,        ONE("fp16", {"out_dtype", PTO_PARAM_DTYPE, NULL, "by default fp32, or fp16 from fp32"}),
-                          "x in another dtype; to an integer, it truncates", cast, PTO_DTYPES_ENCODED),
+    ROW(cast,        ONE("fp16", {"out_dtype", PTO_PARAM_DTYPE, NULL, "by default fp32, or fp16 from fp32"},
+                          {"round", PTO_PARAM_CHOICE, "none", "none is rint for floats and trunc for integers", roundings}),
+                          "x in another dtype", cast, PTO_DTYPES_ENCODED),
     ROW(add,         two, "x + other", binary, SIGNED),
     ROW(sub,         two, "x - other", binary, SIGNED),
     ROW(mul,         two, "x * other", binary, SIGNED),
@@ -210,6 +214,7 @@ const pto_kernel pto_elementwise_kernels[] = {
     ROW(where,       two, "x where condition holds, otherwise other", where, SIGNED),
     ROW(logical_not, ONE("bool"), "whether x is 0", unary, TRUTH),
     ROW(logical_and, TWO("bool"), "whether neither x nor other is 0", binary, TRUTH),
+    ROW(logical_or,  TWO("bool"), "whether x or other is not 0", binary, TRUTH),
     ROW(bitwise_and, TWO("int16"), "x & other", binary, PTO_DTYPES_NARROW_INT),
     ROW(bitwise_or,  TWO("int16"), "x | other", binary, PTO_DTYPES_NARROW_INT),
     ROW(bitwise_xor, TWO("int16"), "x ^ other", binary, PTO_DTYPES_NARROW_INT),

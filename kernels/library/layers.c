@@ -103,10 +103,10 @@ void pto_layer_rope(pto_recording *r, pto_var *x, pto_var *cosines, pto_var *sin
     }
 }
 
-pto_var *pto_layer_dynamic_quant(pto_recording *r, pto_var *x, pto_var **scale)
+pto_var *pto_layer_dynamic_quant(pto_recording *r, pto_var *x, int axis, pto_var **scale)
 {
     pto_var *t = wide(r, x), *size = PTO_DO(r, "abs", t);
-    *scale = PTO_DO(r, "mul", PTO_DO(r, "amax", size, -1, true), 1.0 / INT8_MAX);
+    *scale = PTO_DO(r, "mul", PTO_DO(r, "amax", size, axis, true), 1.0 / INT8_MAX);
     pto_var *divisor = PTO_DO(r, "maximum", *scale, FLT_MIN);
     t = PTO_DO(r, "div", t, divisor);
     t = PTO_DO(r, "cast", t, PTO_FP16);

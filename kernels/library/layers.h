@@ -14,8 +14,8 @@ pto_var *pto_layer_norm(pto_recording *r, pto_var *x, pto_var *weight, pto_var *
 /* Stores x * cos + (-second half, first half) * sin, over the last axis, into `to` at `corner`. */
 void pto_layer_rope(pto_recording *r, pto_var *x, pto_var *cosines, pto_var *sines, pto_var *to,
                     pto_shape corner);
-/* INT8 values, and for each row the scale that restores them. */
-pto_var *pto_layer_dynamic_quant(pto_recording *r, pto_var *x, pto_var **scale);
+/* INT8 values, and for each line along `axis` the scale that restores them. */
+pto_var *pto_layer_dynamic_quant(pto_recording *r, pto_var *x, int axis, pto_var **scale);
 
 typedef struct {
     bool causal;

@@ -32,25 +32,30 @@ static void swiglu(pto_draft *d)
     pto_draft_output(d, "y", pto_layer_swiglu(d->r, x, pto_draft_dim(d, x->rank)));
 }
 
-/* For the kernels that work only along the last axis. Returns its extent. */
-static int64_t row_length(pto_draft *d, pto_var *x)
-{
-    pto_shape shape = pto_shape_of(d->r, x);
-    if (pto_draft_dim(d, shape.rank) != shape.rank - 1)
-        pto_refuse(d->r, "dim must be the last axis, -1 or %d", shape.rank - 1);
-    return shape.dims[shape.rank - 1];
-}
-
+/* An input with a value for each position along `dim`. */
 static pto_var *per_position(pto_draft *d, const char *name, pto_var *x, pto_range range)
 {
-    return pto_draft_input(d, name, PTO_INPUT, d->dtype, (pto_shape){1, {row_length(d, x)}}, range);
+    int64_t length = pto_shape_of(d->r, x).dims[pto_draft_dim(d, x->rank)];
+    return pto_draft_input(d, name, PTO_INPUT, d->dtype, (pto_shape){1, {length}}, range);
+}
+
+/* Exchanges `dim` with the last axis, for the operators that work only along that. */
+static pto_var *dim_last(pto_draft *d, pto_var *x)
+{
+    int order[PTO_MAX_RANK] = {0, 1, 2, 3, 4}, last = PTO_MAX(x->rank - 1, 0);
+    if (d->call.dim == last)
+        return x;
+    order[last] = d->call.dim;
+    order[d->call.dim] = last;
+    return pto_reorder(d->r, x, order);
 }
 
 static void rms_norm(pto_draft *d)
 {
     pto_var *x = pto_draft_x(d), *weight = per_position(d, "weight", x, (pto_range){0.5, 1.5});
     d->call.real[0] = pto_draft_real(d, "eps");
-    pto_draft_output(d, "y", PTO_DO(d->r, "rms_norm", x, weight, d->call.real[0]));
+    pto_var *y = PTO_DO(d->r, "rms_norm", dim_last(d, x), weight, d->call.real[0]);
+    pto_draft_output(d, "y", dim_last(d, y));
 }
 
 static void layer_norm(pto_draft *d)
@@ -58,7 +63,8 @@ static void layer_norm(pto_draft *d)
     pto_var *x = pto_draft_x(d), *weight = per_position(d, "weight", x, (pto_range){0.5, 1.5});
     pto_var *bias = per_position(d, "bias", x, (pto_range){-1, 1});
     d->call.real[0] = pto_draft_real(d, "eps");
-    pto_draft_output(d, "y", pto_layer_norm(d->r, x, weight, bias, d->call.real[0]));
+    pto_var *y = pto_layer_norm(d->r, dim_last(d, x), weight, bias, d->call.real[0]);
+    pto_draft_output(d, "y", dim_last(d, y));
 }
 
 static void rope(pto_draft *d)
@@ -77,8 +83,7 @@ static void rope(pto_draft *d)
 static void dynamic_quant(pto_draft *d)
 {
     pto_var *x = pto_draft_x(d), *scale;
-    row_length(d, x);
-    pto_draft_output(d, "y", pto_layer_dynamic_quant(d->r, x, &scale));
+    pto_draft_output(d, "y", pto_layer_dynamic_quant(d->r, x, pto_draft_dim(d, x->rank), &scale));
     pto_draft_output(d, "scale", scale);
 }
 

@@ -73,7 +73,7 @@ PEERS: dict[str, Peer] = {
     **same_names(unary, "floor trunc round relu sigmoid signbit isfinite isnan logical_not"),
     **same_names(unary, "triu tril"),
     **same_names(binary, "add sub mul div fmod remainder pow maximum minimum hypot atan2 copysign"),
-    **same_names(binary, "eq ne lt le gt ge logical_and"),
+    **same_names(binary, "eq ne lt le gt ge logical_and logical_or"),
     **same_names(whole, "gcd bitwise_and bitwise_or bitwise_xor"),
     **same_names(whole, "bitwise_left_shift bitwise_right_shift"),
     **same_names(

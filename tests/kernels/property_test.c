@@ -12,6 +12,7 @@ typedef struct {
     char command[512];
     const char *chip_name, *chip_change;
     pto_chip chip;
+    pto_dtype dtype; /* FP16 if the kernel's default applies */
     int rank, dim;
     int64_t shape[PTO_MAX_RANK];
 } trial;
@@ -81,7 +82,8 @@ static void maybe_set(trial *t, const char *name, int64_t value)
 static void choose_dtype(trial *t)
 {
     for (int tries = 0; tries < 40; tries++) {
-        const char *name = pto_dtype_name(between(t, 0, coin(t) ? PTO_BF16 : PTO_DTYPE_COUNT - 1));
+        pto_dtype dtype = between(t, 0, coin(t) ? PTO_BF16 : PTO_DTYPE_COUNT - 1);
+        const char *name = pto_dtype_name(dtype);
         char pair[32];
         snprintf(pair, sizeof pair, "dtype=%s", name);
         pto_program *program;
@@ -91,6 +93,7 @@ static void choose_dtype(trial *t)
         pto_program_destroy(program);
         if (status == PTO_OK) {
             set_text(t, "dtype", name);
+            t->dtype = dtype;
             return;
         }
         CHECK_THAT(strstr(error.message, "is not supported; the choices"), "%s", error.message);
@@ -106,7 +109,7 @@ static void choose_shape(trial *t)
     int start = (int)between(t, 0, t->rank - 1);
     for (int i = 0; i < t->rank; i++)
         room /= t->shape[(start + i) % t->rank] = size_up_to(t, room);
-    bool last_only = named(t, " rms_norm layer_norm rope dynamic_quant topk ");
+    bool last_only = named(t, " rope ");
     t->dim = last_only ? t->rank - 1 : (int)between(t, 0, t->rank - 1);
     if (named(t, " swiglu rope "))
         t->shape[t->dim] += t->shape[t->dim] % 2;
@@ -178,6 +181,8 @@ static void choose_vector_args(trial *t)
     set_text(t, "index_dtype", coin(t) ? "int32" : "int64");
     pto_dtype out = between(t, 0, coin(t) ? PTO_BF16 : PTO_FP4_E1M2);
     set_text(t, "out_dtype", pto_dtype_name(out));
+    if (out != t->dtype && out != PTO_HF8 && param_of(t, "round"))
+        set_text(t, "round", param_of(t, "round")->choices[between(t, 0, PTO_ROUND_TRUNC)]);
     maybe_set(t, "buffers", between(t, 1, 3));
     choose_tile(t);
 }
@@ -246,6 +251,8 @@ static void choose_args(trial *t)
         int choices = 0;
         while (param->choices && param->choices[choices])
             choices++;
+        if (!strcmp(param->name, "round"))
+            continue; /* it depends on the dtypes */
         if (param->type == PTO_PARAM_BOOL)
             set(t, param->name, coin(t));
         else if (choices)
@@ -270,6 +277,7 @@ static trial make_trial(const pto_kernel *kernel, int64_t round)
     t.chip_change = changes[between(&t, 0, PTO_COUNT_OF(changes) - 1)];
     t.chip = test_chip(t.chip_name, t.chip_change);
     snprintf(t.command, sizeof t.command, "%s", kernel->name);
+    t.dtype = PTO_FP16;
     if (round % 3)
         choose_dtype(&t);
     choose_args(&t);

@@ -62,8 +62,11 @@ static pto_status next_event(chip_reader *reader)
     if (yaml_parser_parse(&reader->parser, &reader->event))
         return PTO_OK;
     reader->event.start_mark = reader->parser.problem_mark;
-    return pto_fail(reader->error, PTO_BAD_INPUT, "%s",
-                    reader->parser.problem ? reader->parser.problem : "out of memory");
+    if (!reader->parser.problem)
+        return pto_out_of_memory(reader->error);
+    bool at_tab = reader->parser.buffer.pointer && *reader->parser.buffer.pointer == '\t';
+    return pto_fail(reader->error, PTO_BAD_INPUT, "not YAML: %s",
+                    at_tab ? "indent with spaces, not tabs" : reader->parser.problem);
 }
 
 /* The YAML parser drops comments, so the one beside the current value is found by its line. */

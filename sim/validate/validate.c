@@ -177,9 +177,10 @@ static pto_status read_rows(validate_job *job, pto_error *error)
     job->kernels = pto_csv_column(table, "kernel") >= 0;
     const char *name = job->kernels ? "kernel" : "op";
     validation->unit = job->kernels ? "time_us" : "cycles";
-    if (pto_csv_column(table, name) < 0 || pto_csv_column(table, validation->unit) < 0)
+    if (pto_csv_column(table, name) < 0 || pto_csv_column(table, validation->unit) < 0 ||
+        (job->kernels && pto_csv_column(table, "args") < 0))
         return pto_fail(error, PTO_BAD_INPUT,
-                        "%s needs the columns kernel and time_us, or op and cycles",
+                        "%s needs the columns kernel, args and time_us, or op and cycles",
                         job->spec->path);
     if (table->rows == 0)
         return pto_fail(error, PTO_BAD_INPUT, "%s has no rows below its header", job->spec->path);

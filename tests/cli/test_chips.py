@@ -51,6 +51,7 @@ def test_a_file_reads_the_same_however_it_was_saved(ptosim, tmp_path, saved):
         ("910b4", "mine.yaml", "extend one another"),
         ("name: mine", "cube_cores: 2", "given twice"),
         ("48", "[1, 2]", "mine.yaml:6: expected a number"),
+        ("  size_mib", "\tsize_mib", "mine.yaml:6: not YAML: indent with spaces"),
     ],
 )
 def test_a_mistake_is_named(ptosim, tmp_path, old, new, cause):

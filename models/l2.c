@@ -191,9 +191,11 @@ bool pto_l2_access(pto_l2 *l2, const pto_burst *burst, pto_l2_access_kind kind,
     if ((kind == PTO_L2_WRITE || kind == PTO_L2_WRITE_BYPASS) && !l2->dirty &&
         !(l2->dirty = calloc(l2->capacity, sizeof *l2->dirty)))
         return false;
+    uint64_t full_at = PTO_MAX(l2->stamp, l2->capacity);
     bool done =
         kind == PTO_L2_READ ? read_burst(l2, burst, &visit) : touch_lines(l2, burst, kind, &visit);
     *outcome = visit.outcome;
+    outcome->replaced_lines = PTO_MAX(l2->stamp, full_at) - full_at;
     return done;
 }
 

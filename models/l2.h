@@ -14,7 +14,8 @@ typedef struct {
 
 typedef struct {
     uint64_t hit_lines, miss_lines, written_back_lines;
-    uint64_t newest; /* the highest stamp among the lines touched: see pto_l2_stamp */
+    uint64_t newest;         /* the highest stamp among the lines touched: see pto_l2_stamp */
+    uint64_t replaced_lines; /* clean or dirty */
 } pto_l2_outcome;
 
 /* Told of each line that must cross to memory, for a memory that needs addresses. */

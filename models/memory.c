@@ -101,22 +101,32 @@ static bool is_shared(pto_memory_system *memory, const pto_burst *burst, uint32_
     return shared;
 }
 
-/* While HBM idles, L2 writes back its oldest dirty lines, whose eviction is then free. Gives the
- * part of an eviction that is not. */
-static uint64_t left_to_write_back(pto_memory_system *memory, uint64_t evicted_bytes, pto_ticks now)
+/* A full L2 writes one dirty line back for each line that it replaces, so most are clean by the
+ * time that they are replaced themselves. Gives the bytes written. */
+static uint64_t write_back(pto_memory_system *memory, const pto_l2_outcome *outcome)
 {
-    if (now > memory->hbm_free && memory->dirty_bytes) {
+    uint64_t line_bytes = (uint64_t)memory->line_bytes,
+             evicted = outcome->written_back_lines * line_bytes,
+             due = evicted - PTO_MIN(evicted, memory->cleaned_bytes);
+    memory->cleaned_bytes -= evicted - due;
+    memory->dirty_bytes -= PTO_MIN(due, memory->dirty_bytes);
+    uint64_t early = PTO_MIN(outcome->replaced_lines * line_bytes - due, memory->dirty_bytes);
+    memory->dirty_bytes -= early;
+    memory->cleaned_bytes += early;
+    return due + early;
+}
+
+/* Dirty lines can go out while HBM idles, which delays nobody. Gives the bytes that could not. */
+static uint64_t beyond_idle_time(pto_memory_system *memory, uint64_t written_bytes, pto_ticks now)
+{
+    uint64_t most = memory->dirty_bytes + written_bytes;
+    if (now > memory->hbm_free && most) {
         uint64_t idle_kib = (now - memory->hbm_free) / PTO_MAX(memory->write_pace, 1);
-        uint64_t cleaned =
-            idle_kib > memory->dirty_bytes >> 10 ? memory->dirty_bytes : idle_kib << 10;
-        memory->dirty_bytes -= cleaned;
-        memory->cleaned_bytes += cleaned;
+        memory->idle_bytes = PTO_MIN(memory->idle_bytes + (PTO_MIN(idle_kib, most) << 10), most);
     }
-    uint64_t free_bytes = PTO_MIN(evicted_bytes, memory->cleaned_bytes),
-             left = evicted_bytes - free_bytes;
-    memory->cleaned_bytes -= free_bytes;
-    memory->dirty_bytes -= PTO_MIN(left, memory->dirty_bytes);
-    return left;
+    uint64_t free_bytes = PTO_MIN(written_bytes, memory->idle_bytes);
+    memory->idle_bytes -= free_bytes;
+    return written_bytes - free_bytes;
 }
 
 bool pto_memory_serve(pto_memory_system *memory, const pto_burst *burst, pto_l2_access_kind kind,
@@ -141,7 +151,9 @@ bool pto_memory_serve(pto_memory_system *memory, const pto_burst *burst, pto_l2_
     uint64_t read_bytes = served->fetched_lines * (uint64_t)memory->line_bytes;
     if (kind == PTO_L2_READ_BYPASS)
         read_bytes = PTO_MIN(read_bytes, served->port_bytes);
-    uint64_t written_bytes = outcome.written_back_lines * (uint64_t)memory->line_bytes;
+    uint64_t written_bytes = memory->port
+                                 ? outcome.written_back_lines * (uint64_t)memory->line_bytes
+                                 : write_back(memory, &outcome);
     if (kind == PTO_L2_WRITE_BYPASS)
         written_bytes =
             PTO_MIN(outcome.miss_lines * (uint64_t)memory->line_bytes, served->port_bytes);
@@ -173,7 +185,7 @@ bool pto_memory_serve(pto_memory_system *memory, const pto_burst *burst, pto_l2_
                              : 0;
         uint64_t waited_bytes = kind == PTO_L2_WRITE_BYPASS
                                     ? written_bytes
-                                    : left_to_write_back(memory, written_bytes, now);
+                                    : beyond_idle_time(memory, written_bytes, now);
         served->hbm_done = memory->hbm_free = PTO_MAX(memory->hbm_free, now) +
                                               jumps * memory->jump_ticks +
                                               pto_ticks_for(memory->read_pace, read_bytes) +

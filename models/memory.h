@@ -34,6 +34,7 @@ typedef struct {
     uint64_t hbm_latency_cycles;
     pto_ticks l2_free, hbm_free;
     uint64_t dirty_bytes, cleaned_bytes; /* stored by this launch: not yet written back, or early */
+    uint64_t idle_bytes;                 /* of those, what HBM has had the time to write */
     /* Lines are stamped when asked for but arrive later: those up to `stamp` are in by `ready`. */
     struct {
         uint64_t stamp;

@@ -13,10 +13,10 @@ buffers:
   bias_kib: 1  # documented
   fixpipe_kib: 2  # documented
 launch:
-  base_ns: 1000  # fitted
-  per_cube_core_ns: 100  # fitted
-  per_vector_core_ns: 22  # fitted
-  mixed_ns: 5200  # fitted
+  base_ns: 500  # fitted
+  per_cube_core_ns: 200  # fitted
+  per_vector_core_ns: 35  # fitted
+  mixed_ns: 7150  # fitted
   dispatch_ns: 300  # measured
 scalar:
   op_cycles: 1  # assumed
@@ -34,7 +34,7 @@ scalar:
     fix: 32  # assumed
 sync:
   flag_cycles: 10  # assumed
-  cross_flag_cycles: 689  # fitted
+  cross_flag_cycles: 527  # fitted
   event_ids: 8  # documented
   cross_ids: 16  # documented
   cross_count_limit: 15  # documented
@@ -164,33 +164,33 @@ move:
     latency_cycles: 80  # assumed
 dma:
   window_bytes: 32768  # assumed
-  shared_read_slowdown: 1.6  # fitted
+  shared_read_slowdown: 1.5  # fitted
   sector_bytes: 128  # documented
   max_l1_gap_blocks: 65535  # documented
   to_ub:
     bytes_per_cycle: 127  # measured
-    sustained_bytes_per_cycle: 46.5  # fitted
+    sustained_bytes_per_cycle: 46.0  # fitted
     request_cycles: 1  # assumed
     issue_cycles: 21  # measured
-    latency_cycles: 197  # fitted
+    latency_cycles: 170  # fitted
   to_l1:
-    bytes_per_cycle: 170  # fitted
+    bytes_per_cycle: 172.0  # fitted
     sustained_bytes_per_cycle: 78  # measured
     request_cycles: 1  # assumed
     issue_cycles: 21  # measured
-    latency_cycles: 200  # fitted
+    latency_cycles: 191  # fitted
   to_l1_nz:
     bytes_per_cycle: 118  # measured
     sustained_bytes_per_cycle: 78  # measured
-    request_cycles: 5.32  # fitted
+    request_cycles: 5.35  # fitted
     issue_cycles: 21  # measured
     latency_cycles: 300  # measured
   from_ub:
-    bytes_per_cycle: 100  # fitted
-    sustained_bytes_per_cycle: 65  # fitted
+    bytes_per_cycle: 86.8  # fitted
+    sustained_bytes_per_cycle: 64.9  # fitted
     request_cycles: 1  # assumed
     issue_cycles: 21  # measured
-    latency_cycles: 150  # fitted
+    latency_cycles: 137  # fitted
   from_l1:
     bytes_per_cycle: 116  # measured
     sustained_bytes_per_cycle: 116  # assumed
@@ -206,13 +206,13 @@ dma:
 l2:
   size_mib: 192  # documented
   line_bytes: 512  # documented
-  bandwidth_gb_s: 5000  # fitted
-  shared_read_cost: 1.43  # fitted
-  write_cost: 2.31  # fitted
+  bandwidth_gb_s: 4990  # fitted
+  shared_read_cost: 1.47  # fitted
+  write_cost: 1.83  # fitted
 hbm:
   size_gib: 64  # documented
   bandwidth_gb_s: 1800  # documented
-  read_efficiency: 0.801  # fitted
-  write_efficiency: 0.55  # fitted
-  jump_bytes: 34.6  # fitted
+  read_efficiency: 0.8  # fitted
+  write_efficiency: 0.8  # fitted
+  jump_bytes: 33.0  # fitted
   latency_ns: 80  # assumed

@@ -10,13 +10,13 @@ from .chips import Constant, Row, Values, validate
 Vector = NDArray[np.float64]
 
 # Rows that miss by much more than this count for little: their kernels differ from ours.
-OUTLIER_SCALE = 0.08
+OUTLIER_SCALE = 0.12
 # A row whose kernel we can copy says more about the chip than one whose schedule is a guess.
 KNOWN_TILING_WEIGHT = 3.0
 # Keeps a constant that the data hardly sees near its starting value.
 STIFFNESS = 0.004
 PROBE_STEP = 0.06
-ROUNDS = 4
+ROUNDS = 6
 
 
 def limits(constant: Constant) -> tuple[float, float]:

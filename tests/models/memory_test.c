@@ -84,12 +84,16 @@ TEST(memory, double_buffering_overlaps_loads_with_stores)
     test_run_free(&twin);
 }
 
-TEST(memory, stores_reach_hbm_only_when_evicted)
+TEST(memory, stores_reach_hbm_only_once_l2_is_full)
 {
     test_run roomy = copy(2, "l2.size_mib=2"), tight = copy(2, "l2.size_mib=0.5");
     CHECK_EQ(roomy.result.traffic.global.hbm_written_bytes, 0);
     CHECK_EQ(roomy.result.traffic.global.hbm_read_bytes, 1 << 20);
-    CHECK_NEAR(tight.result.traffic.global.hbm_written_bytes, 768 << 10, 32 << 10);
+    CHECK_NEAR(tight.result.traffic.global.hbm_written_bytes, 1 << 20, 32 << 10);
+    /* 2 MiB come in, so 0.25 MiB are replaced, and as much is written back. */
+    test_run nearly = copy(2, "l2.size_mib=1.75");
+    CHECK_EQ(nearly.result.traffic.global.hbm_written_bytes, 256 << 10);
+    test_run_free(&nearly);
     test_run_free(&roomy);
     test_run_free(&tight);
 }

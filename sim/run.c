@@ -5,6 +5,7 @@
 #include "base/parallel.h"
 #include "sim/check/checker.h"
 #include "sim/check/compare.h"
+#include "sim/check/watch.h"
 #include "sim/engine/timing.h"
 #include "sim/engine/values.h"
 
@@ -42,6 +43,13 @@ static bool keeps_going(const run_state *run, const char *phase, uint64_t instru
 static bool values_progress(void *context, uint64_t instructions)
 {
     return keeps_going(context, "values", instructions);
+}
+
+static void inspect(void *context, const pto_task *task, int lane, const pto_instr *instr,
+                    const pto_core_bytes *bytes, bool after)
+{
+    pto_watch_visit(((const run_state *)context)->options->watches, task, lane, instr, bytes,
+                    after);
 }
 
 static bool wants_golden(const run_state *run)
@@ -83,7 +91,9 @@ static pto_status compute_values(run_state *run, pto_error *error)
                           run->simd,
                           run->threads,
                           run->options->progress ? values_progress : NULL,
-                          .context = run};
+                          run->options->watches ? inspect : NULL,
+                          run,
+                          run->options->no_check ? NULL : &run->result->warnings};
     double start = pto_host_seconds();
     pto_status status = pto_compute_values(&job, error);
     run->seconds += pto_host_seconds() - start;

@@ -9,6 +9,7 @@
 #include "traces/answers.h"
 
 typedef struct pto_observer pto_observer;
+typedef struct pto_watch pto_watch;
 typedef struct pto_timing pto_timing;
 
 /* What a pass over a finished run needs, such as recording it. */
@@ -36,6 +37,7 @@ typedef struct {
     uint64_t give_up_cycle; /* unless 0, a run that lasts longer may end as PTO_INTERRUPTED */
     /* Per tensor, or NULL. Entries with data replace the program's own golden result. */
     const pto_expected *expected;
+    pto_watch *watches;      /* shown the values as they are computed; or NULL */
     pto_observer *observers; /* a list, told of the timing as it unfolds */
     /* Drives the timing to its end in place of the native loop. */
     pto_status (*scheduler)(pto_timing *timing, void *context, pto_error *error);

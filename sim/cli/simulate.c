@@ -1,6 +1,7 @@
 /* One run from the command line. Outputs are opened first, so that a bad path costs no waiting, and
  * committed last, so that a failure leaves none behind. */
 #include "base/parallel.h"
+#include "sim/check/watch.h"
 #include "sim/cli/cli.h"
 #include "sim/record.h"
 #include "sim/report/json.h"
@@ -99,6 +100,34 @@ static pto_status load_tensors(simulation *sim, pto_error *error)
     return PTO_OK;
 }
 
+static pto_status set_watches(simulation *sim, pto_error *error)
+{
+    const cli_strings *positions = &sim->options->print_tile;
+    if (positions->count && sim->options->timing_only)
+        return pto_fail(error, PTO_BAD_INPUT,
+                        "--timing-only computes no values, so it cannot go with --print-tile");
+    for (size_t i = 0; i < positions->count; i++)
+        if (pto_watch_create(positions->items[i], sim->program, sim->run.watches, &sim->run.watches,
+                             error) != PTO_OK)
+            return pto_error_context(error, "--print-tile");
+    return PTO_OK;
+}
+
+/* A fault may be why a position was never reached, so it keeps its exit status. */
+static pto_status print_tiles(const simulation *sim, pto_status outcome, pto_error *error)
+{
+    pto_text text = {0};
+    pto_error failure;
+    pto_status status = pto_watch_report(sim->run.watches, &text, &failure);
+    fputs(pto_text_str(&text), sim->options->json ? stderr : stdout);
+    pto_text_free(&text);
+    if (status == PTO_OK)
+        return outcome;
+    pto_error_context(&failure, "--print-tile");
+    *error = failure;
+    return outcome == PTO_OK ? status : outcome;
+}
+
 static pto_status set_up(simulation *sim, pto_error *error)
 {
     static const char *const l2_states[] = {"cold", "warm", NULL};
@@ -127,6 +156,7 @@ static pto_status set_up(simulation *sim, pto_error *error)
                                  .progress = isatty(STDERR_FILENO) ? show_progress : NULL,
                                  .afterwards = options->record ? record : NULL,
                                  .context = sim};
+    PTO_TRY(set_watches(sim, error));
     if (!options->l2)
         PTO_TRY(pto_replay_l2(sim->program, sim->chip, &sim->run, error));
     if (options->record)
@@ -195,7 +225,7 @@ pto_status cli_simulate(const cli_options *options, const pto_chip *chip,
     if (status == PTO_OK)
         status = write_outputs(&sim, error);
     if (status == PTO_OK)
-        status = report(&sim, error);
+        status = print_tiles(&sim, report(&sim, error), error);
     for (size_t i = 0; sim.outputs && i < options->out.count; i++)
         pto_output_discard(&sim.outputs[i].file);
     for (size_t i = 0; sim.expected && i < program->tensors.count; i++)
@@ -203,6 +233,7 @@ pto_status cli_simulate(const cli_options *options, const pto_chip *chip,
     pto_output_discard(&sim.recording);
     pto_profile_destroy(sim.profile);
     pto_l2_destroy(sim.run.l2);
+    pto_watch_destroy(sim.run.watches);
     free(sim.outputs);
     free(sim.expected);
     pto_result_free(&sim.result);

@@ -14,9 +14,10 @@
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
-enum { PROGRESS_NS = 20000000 };
+enum { PROGRESS_NS = 20000000, MAX_WARNINGS = 100 };
 
 typedef enum { RUNNABLE, AWAITS_FLAG, AWAITS_TURN, ENDED } lane_state;
 
@@ -213,9 +214,45 @@ static pto_status pick_next(lane_run *lane, pto_error *error)
     return PTO_OK;
 }
 
-static pto_status execute(const pto_values_job *job, lane_run *lane, const pto_instr *instr,
-                          pto_error *error)
+/* Keeps the warnings sorted, so that threads do not change their order. */
+static bool count_warning(pto_findings *warnings, pto_kind kind, const char *message)
 {
+    size_t at = 0;
+    while (at < warnings->count && strcmp(warnings->items[at].message, message) < 0)
+        at++;
+    if (at < warnings->count && strcmp(warnings->items[at].message, message) == 0) {
+        warnings->items[at].count++;
+        return true;
+    }
+    if (warnings->count == MAX_WARNINGS)
+        return true;
+    if (!pto_findings_add(warnings, kind, message))
+        return false;
+    pto_finding added = warnings->items[warnings->count - 1];
+    memmove(&warnings->items[at + 1], &warnings->items[at],
+            (warnings->count - 1 - at) * sizeof added);
+    warnings->items[at] = added;
+    return true;
+}
+
+static pto_status warn_of_duplicates(runner *run, const pto_instr *instr, pto_error *error)
+{
+    pto_error warning;
+    pto_fault(&warning, PTO_KIND_DUPLICATE,
+              "%s at %s:%" PRIu32
+              " sends several elements to one position; here the last wins, but "
+              "the chip defines no winner",
+              pto_ops[instr->op].name, instr->file ? instr->file : "?", instr->line);
+    pthread_mutex_lock(&run->lock);
+    bool counted = count_warning(run->job->warnings, warning.kind, warning.message);
+    pthread_mutex_unlock(&run->lock);
+    return counted ? PTO_OK : pto_out_of_memory(error);
+}
+
+static pto_status execute(runner *run, lane_run *lane, const pto_instr *instr, pto_error *error)
+{
+    const pto_values_job *job = run->job;
+    lane->bytes.duplicate_writes = 0;
     if (job->inspect)
         job->inspect(job->context, lane->task, lane_number(lane), instr, &lane->bytes, false);
     if (pto_execute(instr, &lane->bytes, job->tensors, error) != PTO_OK) {
@@ -227,16 +264,17 @@ static pto_status execute(const pto_values_job *job, lane_run *lane, const pto_i
     }
     if (job->inspect)
         job->inspect(job->context, lane->task, lane_number(lane), instr, &lane->bytes, true);
-    return PTO_OK;
+    return lane->bytes.duplicate_writes && job->warnings ? warn_of_duplicates(run, instr, error)
+                                                         : PTO_OK;
 }
 
 /* Without the lock: runs to the end of a batch, or to an instruction that involves other lanes.
  * Leaves the batch empty at the end of the stream. */
-static pto_status run_alone(const pto_values_job *job, lane_run *lane, pto_error *error)
+static pto_status run_alone(runner *run, lane_run *lane, pto_error *error)
 {
     if (!lane->current) {
         if (!lane->batch.count)
-            PTO_TRY(begin_lane(job, lane, error));
+            PTO_TRY(begin_lane(run->job, lane, error));
         PTO_TRY(pick_next(lane, error));
     }
     if (!lane->current) {
@@ -249,7 +287,7 @@ static pto_status run_alone(const pto_values_job *job, lane_run *lane, pto_error
     }
     while (lane->current && !involves_others(lane, lane->current)) {
         if (pto_ops[lane->current->op].run)
-            PTO_TRY(execute(job, lane, lane->current, error));
+            PTO_TRY(execute(run, lane, lane->current, error));
         PTO_TRY(pick_next(lane, error));
     }
     return PTO_OK;
@@ -316,7 +354,7 @@ static pto_status run_lane(runner *run, lane_run *lane, pto_error *error)
     while (status == PTO_OK && lane->state == RUNNABLE && !run->over) {
         report_progress(run);
         pthread_mutex_unlock(&run->lock);
-        status = run_alone(run->job, lane, error);
+        status = run_alone(run, lane, error);
         pthread_mutex_lock(&run->lock);
         run->executed += lane->executed;
         lane->executed = 0;

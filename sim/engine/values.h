@@ -5,6 +5,7 @@
 #define PTO_SIM_ENGINE_VALUES_H
 
 #include "isa/exec.h"
+#include "sim/result.h"
 #include "traces/answers.h"
 
 typedef struct {
@@ -21,6 +22,7 @@ typedef struct {
     void (*inspect)(void *context, const pto_task *task, int lane, const pto_instr *instr,
                     const pto_core_bytes *bytes, bool after);
     void *context;
+    pto_findings *warnings; /* optional; gets those that only values can show */
 } pto_values_job;
 
 pto_status pto_compute_values(const pto_values_job *job, pto_error *error);

@@ -22,6 +22,11 @@ pto_status pto_review_scratch(const pto_review *review, int tile, int64_t needed
 static pto_status review_row_reduce(pto_review *review)
 {
     const pto_tile *a = &review->instr->tile[1];
+    if (a->valid_rows == 0 || a->valid_cols == 0)
+        return pto_fault(review->error, PTO_KIND_SHAPE,
+                         "operand a has a valid region of %d x %d, and the chip cannot reduce the "
+                         "rows of an empty one",
+                         a->valid_rows, a->valid_cols);
     int64_t repeat_bytes = review->limits->repeat_bytes;
     bool folds = pto_dtype_bytes(a->dtype, a->valid_cols) > repeat_bytes;
     return pto_review_scratch(review, 2, folds ? a->valid_rows * repeat_bytes : 0);

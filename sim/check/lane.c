@@ -108,7 +108,7 @@ static void do_work(pto_checker *checker, pto_checked_lane *lane, const pto_inst
         pto_clock_join(&lane->known[pipe], &lane->final_matmul);
     else if (instr->unit_flag == PTO_UNIT_FLAG_FINAL)
         lane->final_matmul = pto_conveyed(lane, pipe);
-    else if (pipe == PTO_PIPE_S)
+    else if (pipe == PTO_PIPE_S || (pipe == PTO_PIPE_V && !checker->limits.vector_chain_repeats))
         lane->known[pipe].at[pipe] = tick - 1;
     pto_toucher toucher = {instr,       &lane->known[pipe], tick, streams(&checker->limits, instr),
                            lane->where, &checker->faults};

@@ -12,7 +12,7 @@ typedef struct pto_watch pto_watch;
  * and lane that runs an instruction there, and in it the first such instruction after `skip` of
  * them. `next` is another watch, or NULL; the new one owns it, even on failure. */
 pto_status pto_watch_create(const char *position, const pto_program *program, pto_watch *next,
-                            pto_watch **watch, pto_error *error);
+                            pto_watch **created, pto_error *error);
 /* Accepts NULL. */
 void pto_watch_destroy(pto_watch *watch);
 

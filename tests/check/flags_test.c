@@ -1,5 +1,5 @@
 /* clang-format off */
-#include "tests/check/cases.h"
+#include "tests/support/check/cases.h"
 
 #include "base/text.h"
 

@@ -1,5 +1,5 @@
 /* clang-format off */
-#include "tests/check/cases.h"
+#include "tests/support/check/cases.h"
 
 #define AUTO "sync auto\n"
 
@@ -48,7 +48,7 @@ TEST(legality, an_access_leaves_its_buffer_or_tensor)
     test_expect_finding("task vector\nTEXPANDS UB@131072:fp32:1x16384\n-TEXPANDS UB@196608:fp32:1x8\n",
                         PTO_KIND_BOUNDS, "196640 of its 196608 bytes");
     const char *text = "input before fp32 128\ninput x fp32 128\ninput after fp32 128\ntask vector\n"
-                       "-TLOAD UB@0:fp32:1x8 x+%d[8]\n+TLOAD UB@0:fp32:1x8 x+480[8]\n";
+                       "-TLOAD UB@0:fp32:1x8 x%+d[8]\n+TLOAD UB@0:fp32:1x8 x+480[8]\n";
     test_expect_finding(test_format(text, -32), PTO_KIND_BOUNDS, "-32..-1 of tensor x");
     test_expect_finding(test_format(text, 484), PTO_KIND_BOUNDS, "484..515 of tensor x");
 }

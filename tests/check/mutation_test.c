@@ -1,6 +1,6 @@
 /* Deletes each flag pair, barrier and edge of small programs in turn. The checker must agree with
  * the naive reference on whether there is a race, and name only pairs that do race. */
-#include "tests/check/reference.h"
+#include "tests/support/check/reference.h"
 #include "tests/support/harness.h"
 
 #include <stdlib.h>

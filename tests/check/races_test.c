@@ -1,5 +1,5 @@
 /* clang-format off */
-#include "tests/check/cases.h"
+#include "tests/support/check/cases.h"
 
 #define RACE(text, pieces) test_expect_finding(text, PTO_KIND_RACE, pieces)
 
@@ -127,7 +127,7 @@ TEST(races, the_cube_core_outruns_its_consumers_however_slow_it_is)
         RESULT(0) RESULT(16384) "NOP scalar_ops=%d\n+CROSS_WAIT id=1\n" RESULT(0)
         "+CROSS_WAIT id=1\n" RESULT(16384) "lane 1\n" CONSUMER "lane 2\n" CONSUMER;
     for (int delay = 1; delay <= 1000000; delay *= 1000)
-        RACE(test_format(text, delay), "of tensor w|TSTORE on pipe FIX at t:27 (cube core 0, task 0)"
+        RACE(test_format(text, delay), "of tensor w|TSTORE on pipe FIX at t:28 (cube core 0, task 0)"
                                        "|TLOAD on pipe MTE2|vector core|mode=pair");
 }
 

@@ -1,5 +1,5 @@
 /* clang-format off */
-#include "tests/check/cases.h"
+#include "tests/support/check/cases.h"
 
 #include "sim/check/ranges.h"
 
@@ -35,7 +35,7 @@ TEST(undefined, only_padding_that_is_stored_counts)
         {"TEXPANDS c\nTCONCAT b c/16x8 a/16x8", "10x16", "11x9"},
         {"TROWCUMSUM b a", "10x8", "10x9"},
         {"TFILLPAD b:pad=zero a/11x8", "10x16", "11x1"},
-        {"TCMPS c:uint8:16x32 a\nTEXPANDS b\nTSELS b c:uint8:16x32 b", "10x8", "10x9"},
+        {"TCMPS UB@2048:uint8:16x32 a\nTEXPANDS b\nTSELS b UB@2048:uint8:16x32 b", "10x8", "10x9"},
         {"TCVT UB@4096:fp16:16x16 a\nTCVT b UB@4096:fp16:16x16", "10x8", "10x9"},
     };
     for (size_t i = 0; i < PTO_COUNT_OF(cases); i++)

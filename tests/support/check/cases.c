@@ -1,4 +1,4 @@
-#include "tests/check/cases.h"
+#include "tests/support/check/cases.h"
 
 #include "sim/record.h"
 #include "traces/file/trace.h"

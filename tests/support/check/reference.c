@@ -1,4 +1,4 @@
-#include "tests/check/reference.h"
+#include "tests/support/check/reference.h"
 
 #include "tests/support/test.h"
 

@@ -40,7 +40,7 @@ static void make_results(pto_lowering *l, pto_node *node)
         const pto_var *like = &s->custom->result[i];
         int64_t shape[PTO_MAX_RANK];
         for (int axis = 0; axis < like->rank; axis++)
-            shape[axis] = pto_evaluate(&l->scalars, like->shape[axis]);
+            shape[axis] = pto_lower_scalar(l, like->shape[axis]);
         node->result[i] = pto_node_new(l, PTO_NODE_RESULT, like->dtype, like->rank, shape);
         node->result[i]->index = i;
         node->result[i]->statement = s;
@@ -63,8 +63,7 @@ void pto_call_begin(pto_lowering *l, const pto_statement *s, pto_node *const *op
     for (int i = 0; i < s->operand_count; i++)
         pto_node_add_operand(node, operands[i]);
     for (int i = 0; i < PTO_MAX_CALL_INTS; i++)
-        node->integer[i] =
-            s->custom->integer[i] ? pto_evaluate(&l->scalars, s->custom->integer[i]) : 0;
+        node->integer[i] = s->custom->integer[i] ? pto_lower_scalar(l, s->custom->integer[i]) : 0;
     make_results(l, node);
     for (int i = 0; i < s->result_count; i++)
         results[i] = node->result[i];

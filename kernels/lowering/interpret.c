@@ -6,6 +6,8 @@
 
 enum { MAX_DEPTH = 48 }; /* of the work not yet done behind a value */
 
+static const int64_t ones[PTO_MAX_RANK] = {1, 1, 1, 1, 1};
+
 void pto_lower_fail(pto_lowering *l, pto_kind kind, const char *format, ...)
 {
     va_list args;
@@ -31,9 +33,16 @@ void pto_lower_need_memory(pto_lowering *l, bool got_it)
         pto_lower_try(l, pto_out_of_memory(l->error));
 }
 
-static int64_t evaluate(pto_lowering *l, const pto_sym *sym)
+int64_t pto_lower_scalar(pto_lowering *l, const pto_sym *sym)
 {
     int64_t value = pto_evaluate(&l->scalars, sym);
+    const pto_missed_read *missed = l->scalars.used_missed;
+    if (missed) {
+        l->origin = missed->origin;
+        pto_lower_fail(l, PTO_KIND_BOUNDS,
+                       "index %" PRId64 " is outside axis %d, whose extent is %" PRId64,
+                       missed->index, missed->axis, missed->extent);
+    }
     if (l->scalars.divided_by_zero)
         pto_lower_fail(l, PTO_KIND_SHAPE, "a scalar is divided by zero");
     return value;
@@ -42,7 +51,7 @@ static int64_t evaluate(pto_lowering *l, const pto_sym *sym)
 static void evaluate_all(pto_lowering *l, const pto_sym *const *syms, int count, int64_t *values)
 {
     for (int i = 0; i < count; i++)
-        values[i] = evaluate(l, syms[i]);
+        values[i] = pto_lower_scalar(l, syms[i]);
 }
 
 static void assign(pto_lowering *l, uint32_t slot, pto_node *node)
@@ -115,7 +124,7 @@ static pto_node *shaped(pto_lowering *l, const pto_statement *s, pto_node_kind k
 static pto_node *with_given_valid(pto_lowering *l, const pto_statement *s, pto_node *node)
 {
     for (int axis = 0; s->valid[0] && axis < s->rank; axis++) {
-        int64_t valid = evaluate(l, s->valid[axis]);
+        int64_t valid = pto_lower_scalar(l, s->valid[axis]);
         node->at.valid[axis] = PTO_MAX(PTO_MIN(valid, node->at.shape[axis]), 0);
     }
     return node;
@@ -123,9 +132,12 @@ static pto_node *with_given_valid(pto_lowering *l, const pto_statement *s, pto_n
 
 static pto_node *view(pto_lowering *l, const pto_statement *s, pto_node *source)
 {
+    pto_node *node = with_given_valid(l, s, shaped(l, s, PTO_NODE_EXPAND, source));
+    /* A window that is declared empty may lie anywhere, as one on an unused page does. */
     int64_t offset[PTO_MAX_RANK];
-    evaluate_all(l, s->offset, s->rank, offset);
-    pto_node *node = shaped(l, s, PTO_NODE_EXPAND, source);
+    for (int axis = 0; axis < s->rank; axis++)
+        offset[axis] = node->at.valid[axis] == 0 ? source->at.shape[axis]
+                                                 : pto_lower_scalar(l, s->offset[axis]);
     bool is_all = source->kind != PTO_NODE_STORED;
     for (int axis = 0; axis < s->rank; axis++) {
         if (offset[axis] < 0)
@@ -170,6 +182,7 @@ static pto_node *reshape(pto_lowering *l, const pto_statement *s, pto_node *sour
             if (!fits)
                 pto_lower_fail(l, PTO_KIND_SHAPE, "the tensor is not contiguous");
             pto_node_release(l, node);
+            home->is_alias = true;
             return home;
         }
         if (fits)
@@ -218,7 +231,7 @@ static pto_node *constant(pto_lowering *l, const pto_statement *s)
     pto_node *node = shaped(l, s, s->kind == PTO_DO_IOTA ? PTO_NODE_IOTA : PTO_NODE_CONSTANT, NULL);
     node->scalar = s->scalar;
     if (s->offset[0]) {
-        int64_t value = evaluate(l, s->offset[0]);
+        int64_t value = pto_lower_scalar(l, s->offset[0]);
         if (pto_dtype_is_float(s->dtype))
             node->scalar.real = (double)value;
         else
@@ -277,7 +290,6 @@ static const pto_node *comparison_behind(const pto_node *truth)
 
 static pto_node *elementwise(pto_lowering *l, const pto_statement *s, pto_node *const *operands)
 {
-    static const int64_t ones[PTO_MAX_RANK] = {1, 1, 1, 1, 1};
     bool chooses = s->kind == PTO_DO_CHOOSE;
     pto_node *node =
         pto_node_new(l, chooses ? PTO_NODE_CHOOSE : PTO_NODE_MAP, s->dtype, s->rank, ones);
@@ -356,15 +368,17 @@ static pto_node *move_to_parameter(pto_lowering *l, int32_t parameter, pto_node 
 
 static int64_t read_element(pto_lowering *l, const pto_statement *s, pto_node *source)
 {
-    static const int64_t ones[PTO_MAX_RANK] = {1, 1, 1, 1, 1};
     int64_t index[PTO_MAX_RANK];
     evaluate_all(l, s->offset, source->at.rank, index);
     pto_compute(l, source);
-    for (int axis = 0; axis < source->at.rank; axis++)
-        if (index[axis] < 0 || index[axis] >= source->reach[axis])
-            pto_lower_fail(l, PTO_KIND_BOUNDS,
-                           "index %" PRId64 " is outside axis %d, whose extent is %" PRId64,
-                           index[axis], axis, source->reach[axis]);
+    pto_missed_read *missed = &l->scalars.missed[s->target];
+    missed->origin = NULL;
+    for (int axis = 0; axis < source->at.rank; axis++) {
+        if (index[axis] < 0 || index[axis] >= source->reach[axis]) {
+            *missed = (pto_missed_read){&s->origin, axis, index[axis], source->reach[axis]};
+            return 0;
+        }
+    }
     pto_window element = pto_region_window(&source->at, index, ones);
     return pto_scalar_from_bits(source->at.dtype, pto_edges_read(l, &element)).integer;
 }
@@ -377,6 +391,7 @@ static pto_node *make_value(pto_lowering *l, const pto_statement *s, pto_node *c
         evaluate_all(l, s->shape, s->rank, shape);
         return pto_place_new(l, NULL, s->dtype, s->rank, shape);
     case PTO_DO_MOVE:
+        operands[0]->is_alias = operands[0]->kind == PTO_NODE_PLACE;
         return pto_node_hold(operands[0]);
     case PTO_DO_VIEW:
         return view(l, s, operands[0]);
@@ -399,8 +414,15 @@ static pto_node *make_value(pto_lowering *l, const pto_statement *s, pto_node *c
     }
 }
 
-static bool wants_place(const pto_statement *s, int operand)
+static int32_t parameter_written(const pto_lowering *l, const pto_statement *s)
 {
+    return s->kind == PTO_DO_MOVE ? l->r->slots.items[s->result[0]]->parameter : -1;
+}
+
+static bool wants_place(pto_lowering *l, const pto_statement *s, int operand)
+{
+    if (s->kind == PTO_DO_MOVE)
+        return held(l, s, 0)->is_alias && parameter_written(l, s) < 0;
     if (s->kind == PTO_DO_CUSTOM)
         return s->custom->op->in_place && operand == 0;
     return s->kind == PTO_DO_ALIAS || (s->kind == PTO_DO_ASSEMBLE && operand == 1);
@@ -411,14 +433,15 @@ static void execute(pto_lowering *l, const pto_statement *s, bool is_trial)
 {
     pto_node *operands[PTO_MAX_OPERANDS] = {0}, *results[PTO_MAX_RESULTS] = {0};
     for (int i = 0; i < s->operand_count; i++)
-        operands[i] = s->kind == PTO_DO_VALID ? pto_node_hold(held(l, s, i))
-                                              : (wants_place(s, i) ? place_of : value_of)(l, s, i);
+        operands[i] = s->kind == PTO_DO_VALID
+                          ? pto_node_hold(held(l, s, i))
+                          : (wants_place(l, s, i) ? place_of : value_of)(l, s, i);
     for (int i = 0; i < s->operand_count && !is_trial; i++)
         if (s->dead_operands & PTO_BIT(i))
             assign(l, s->operand[i], NULL);
-    int32_t parameter = s->kind == PTO_DO_MOVE ? l->r->slots.items[s->result[0]]->parameter : -1;
+    int32_t parameter = parameter_written(l, s);
     if (s->kind == PTO_DO_SET_CELL) {
-        pto_set_register(&l->scalars, s->target, evaluate(l, s->shape[0]));
+        pto_set_register(&l->scalars, s->target, pto_lower_scalar(l, s->shape[0]));
     } else if (s->kind == PTO_DO_GET_CELL) {
         pto_set_register(&l->scalars, s->target, l->scalars.registers[s->op]);
     } else if (s->kind == PTO_DO_VALID) {
@@ -468,8 +491,8 @@ static void run(pto_lowering *l, uint32_t first, uint32_t end);
 static void run_loop(pto_lowering *l, uint32_t number)
 {
     const pto_statement *s = &l->r->statements.items[number];
-    int64_t index = evaluate(l, s->shape[0]), stop = evaluate(l, s->shape[1]),
-            step = evaluate(l, s->shape[2]);
+    int64_t index = pto_lower_scalar(l, s->shape[0]), stop = pto_lower_scalar(l, s->shape[1]),
+            step = pto_lower_scalar(l, s->shape[2]);
     if (step == 0)
         pto_lower_fail(l, PTO_KIND_SHAPE, "the step of a loop is 0");
     for (bool wrapped = false; !wrapped && (step > 0 ? index < stop : index > stop);
@@ -508,7 +531,7 @@ static bool assumptions_hold(pto_lowering *l, uint32_t first, uint32_t end)
                 ((s->kind == PTO_DO_READ || s->kind == PTO_DO_VALID) && l->slots[s->operand[0]]))
                 execute(l, s, true);
         }
-        if (!evaluate(l, all[i].shape[0]))
+        if (!pto_lower_scalar(l, all[i].shape[0]))
             return false;
     }
     return true;
@@ -517,7 +540,7 @@ static bool assumptions_hold(pto_lowering *l, uint32_t first, uint32_t end)
 static void run_branch(pto_lowering *l, uint32_t number)
 {
     const pto_statement *arm = &l->r->statements.items[number];
-    if (!(arm->shape[0] ? evaluate(l, arm->shape[0]) != 0
+    if (!(arm->shape[0] ? pto_lower_scalar(l, arm->shape[0]) != 0
                         : assumptions_hold(l, number + 1, arm->partner))) {
         number = arm->partner;
         arm = &l->r->statements.items[number];
@@ -537,7 +560,7 @@ static void run(pto_lowering *l, uint32_t first, uint32_t end)
             run_branch(l, i);
         else if (all[i].kind != PTO_DO_ASSUME)
             execute(l, &all[i], false);
-        else if (!evaluate(l, all[i].shape[0]))
+        else if (!pto_lower_scalar(l, all[i].shape[0]))
             pto_lower_fail(l, PTO_KIND_NONE,
                            "this condition reads a tensor that its own path computes");
     }

@@ -46,6 +46,7 @@ struct pto_node {
     pto_region at;               /* dtype and shapes; in memory, the address too */
     int64_t reach[PTO_MAX_RANK]; /* the part that is in memory, which may exceed the valid part */
     pto_area *area;
+    bool is_alias;          /* a place from a reshape in place, which a move hands on */
     pto_node *next, **link; /* among an area's readers, the folds not yet computed, or free nodes */
     pto_scalar scalar;
     int index;                         /* also a comparison */
@@ -99,6 +100,7 @@ void pto_interpret(pto_lowering *l);
 /* These end the walk. A kind other than PTO_KIND_NONE makes it the simulated program's fault. */
 _Noreturn void pto_lower_fail(pto_lowering *l, pto_kind kind, const char *format, ...)
     PTO_PRINTF(3, 4);
+int64_t pto_lower_scalar(pto_lowering *l, const pto_sym *sym);
 void pto_lower_try(pto_lowering *l, pto_status status);
 void pto_lower_need_memory(pto_lowering *l, bool got_it);
 

@@ -21,6 +21,7 @@ static pto_node *take_node(pto_lowering *l, pto_node_kind kind)
     node->statement = NULL;
     node->area = NULL;
     node->link = NULL;
+    node->is_alias = false;
     node->visit = 0;
     return node;
 }

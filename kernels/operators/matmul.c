@@ -195,9 +195,27 @@ static void touch(pto_call *call, int64_t first, int64_t end)
 static const pto_custom_op product = {PTO_TASK_CUBE, .can_accumulate = true, .valid = valid,
                                       .plan = plan,  .emit = emit,           .touch = touch};
 
-/* The cube lacks the narrowest dtypes, whose every value fits in one that it has. */
-static pto_var *for_cube(pto_recording *r, pto_var *operand, int rank)
+/* Rounds FP32 to 10 fraction bits, which on these chips is work for the vector unit. */
+static pto_var *to_tf32(pto_recording *r, pto_var *x, bool ties_to_even)
 {
+    enum { DROPPED_BITS = 13, UNIT = 1 << DROPPED_BITS };
+    pto_var *bits = PTO_DO(r, "view", x, PTO_KEY("dtype", PTO_INT32));
+    pto_var *raised = pto_map_number(r, PTO_TADD, bits, UNIT / 2.0 - ties_to_even);
+    if (ties_to_even)
+        raised = pto_map(
+            r, PTO_TADD, raised,
+            pto_map_number(r, PTO_TAND, pto_map_number(r, PTO_TSHR, bits, DROPPED_BITS), 1));
+    pto_var *rounded =
+        PTO_DO(r, "view", pto_map_number(r, PTO_TAND, raised, -UNIT), PTO_KEY("dtype", PTO_FP32));
+    /* A carry could turn a NaN into a number. */
+    return pto_choose(r, PTO_SYM_EQ, x, x, rounded, x);
+}
+
+/* The cube lacks the narrowest dtypes, whose every value fits in one that it has. */
+static pto_var *for_cube(pto_recording *r, pto_var *operand, int rank, pto_round trans_mode)
+{
+    if (trans_mode != PTO_ROUND_NONE && operand->dtype == PTO_FP32)
+        operand = to_tf32(r, operand, trans_mode == PTO_ROUND_RINT);
     if (!(PTO_DTYPES_CUBE & PTO_BIT(operand->dtype)))
         operand = pto_cast(r, operand, operand->dtype == PTO_INT4 ? PTO_INT8 : PTO_BF16);
     return pto_insert_axes(r, operand, PTO_BIT(rank - operand->rank) - 1);
@@ -270,10 +288,11 @@ static pto_value matmul(pto_recording *r, const pto_operator *op, const pto_valu
     int rank = PTO_MAX(args[0].tensor->rank, args[1].tensor->rank);
     if (PTO_MIN(args[0].tensor->rank, args[1].tensor->rank) < 2)
         return pto_refuse(r, "both operands must have at least two axes");
-    if (args[ARG_NZ].integer || args[ARG_MODE].integer)
-        return pto_refuse(r, "the 910 chips do not support %s",
-                          args[ARG_NZ].integer ? "c_matrix_nz" : "trans_mode");
-    pto_var *a = for_cube(r, args[0].tensor, rank), *b = for_cube(r, args[1].tensor, rank);
+    if (args[ARG_NZ].integer)
+        return pto_refuse(r, "c_matrix_nz is not supported");
+    pto_round mode = (pto_round)args[ARG_MODE].integer;
+    pto_var *a = for_cube(r, args[0].tensor, rank, mode),
+            *b = for_cube(r, args[1].tensor, rank, mode);
     pto_shared_dtype(r, pto_tensor_value(a), pto_tensor_value(b));
     bool a_trans = args[ARG_A_TRANS].integer, b_trans = args[ARG_B_TRANS].integer;
     bool has_scales = args[ARG_SCALES].kind == PTO_VALUE_TENSOR;
@@ -315,6 +334,7 @@ static pto_value batch_in_middle(pto_recording *r, const pto_operator *op, const
 }
 
 const char *const pto_relu_names[] = {"NO_RELU", "RELU", NULL};
+/* In the order of pto_round. */
 static const char *const trans_modes[] = {"CAST_NONE", "CAST_RINT", "CAST_ROUND", NULL};
 
 enum {

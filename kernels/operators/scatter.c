@@ -187,7 +187,7 @@ static scatterer begin(const pto_call *call, pto_emitter *e)
                  .scalar.integer = s.block.pitch);
     pto_scalar number = {.integer = call->integer[NUMBER]};
     if (pto_dtype_is_float(dtype))
-        number.real = call->real[0] + (double)call->integer[NUMBER];
+        number.real = number.integer ? (double)number.integer : call->real[0];
     if (call->operand_count <= SOURCE)
         PTO_EMIT(e, PTO_TEXPANDS, PTO_TILES(s.source), .scalar = number);
     return s;

@@ -96,7 +96,7 @@ static void store(pto_recording *r, pto_var *source, const pto_sym *const *offse
     pto_statement s = {PTO_DO_ASSEMBLE, .rank = destination->rank, .atomic = (uint8_t)atomic};
     for (int axis = 0; axis < s.rank; axis++)
         s.offset[axis] = offset[axis];
-    pto_mark_written(r, destination);
+    pto_mark_stored_into(r, destination);
     pto_record_statement(r, &s, (pto_var *[]){source, destination, NULL});
 }
 

@@ -169,7 +169,7 @@ pto_value pto_custom(pto_recording *r, const pto_custom_call *call)
         s.result[s.result_count++] = results[i]->id;
     }
     if (call->op->in_place)
-        pto_mark_written(r, call->operand[0]);
+        pto_mark_stored_into(r, call->operand[0]);
     pto_record_statement(r, &s, call->operand);
     if (call->op->in_place || s.result_count <= 1)
         return pto_tensor_value(call->op->in_place || !s.result_count ? call->operand[0]

@@ -123,12 +123,7 @@ pto_status pto_record_finish(pto_recording *r, pto_error *error)
         pto_refuse(r, "this loop or branch is never ended");
     }
     if (!pto_record_failed(r) && !r->finished) {
-        /* Sharing memory that nothing writes is an ordinary reshape, which can stay in UB. */
-        for (size_t i = 0; i < r->statements.count; i++) {
-            pto_statement *s = &r->statements.items[i];
-            if (s->kind == PTO_DO_ALIAS && !r->slots.items[s->result[0]]->root->written)
-                s->kind = PTO_DO_RESHAPE;
-        }
+        pto_resolve_aliases(r);
         pto_find_lifetimes(r);
         r->finished = !pto_record_failed(r);
     }
@@ -307,7 +302,7 @@ pto_var *pto_declare_outermost(pto_recording *r, pto_dtype dtype, int rank,
     return var;
 }
 
-void pto_mark_written(pto_recording *r, pto_var *tensor)
+static void mark_written(pto_recording *r, pto_var *tensor)
 {
     pto_slot *slot = pto_slot_of(tensor);
     if (!is_own(r, tensor))
@@ -319,11 +314,17 @@ void pto_mark_written(pto_recording *r, pto_var *tensor)
         slot->root->written = true;
 }
 
+void pto_mark_stored_into(pto_recording *r, pto_var *tensor)
+{
+    mark_written(r, tensor);
+    pto_slot_of(tensor)->stored_into |= !pto_record_failed(r);
+}
+
 void pto_move(pto_recording *r, pto_var *to, pto_var *from)
 {
     if (to == from)
         return;
-    pto_mark_written(r, to);
+    mark_written(r, to);
     pto_statement s = {PTO_DO_MOVE, .result_count = 1, .result = {to->id}};
     if (!pto_record_statement(r, &s, (pto_var *[]){from, NULL}))
         return;

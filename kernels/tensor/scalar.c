@@ -254,10 +254,14 @@ const pto_sym *pto_sym_select(pto_recording *r, const pto_sym *condition, const 
 bool pto_scalars_begin(pto_scalars *scalars, const pto_recording *r, const int64_t *symbols)
 {
     int64_t *words = calloc(r->register_count + 2 * (size_t)r->sym_count + 1, sizeof *words);
-    if (!words)
+    pto_missed_read *missed = calloc(r->register_count + 1, sizeof *missed);
+    if (!words || !missed) {
+        free(words);
+        free(missed);
         return false;
+    }
     int64_t *values = words + r->register_count;
-    *scalars = (pto_scalars){words, values, (uint64_t *)values + r->sym_count, .epoch = 1};
+    *scalars = (pto_scalars){words, values, (uint64_t *)values + r->sym_count, 1, missed};
     for (size_t i = 0; i < r->symbols.count; i++)
         words[r->symbols.items[i]->constant] = symbols[i];
     return true;
@@ -266,12 +270,18 @@ bool pto_scalars_begin(pto_scalars *scalars, const pto_recording *r, const int64
 void pto_scalars_free(pto_scalars *scalars)
 {
     free(scalars->registers);
+    free(scalars->missed);
 }
 
 int64_t pto_evaluate(pto_scalars *scalars, const pto_sym *sym)
 {
+    if (sym->form == PTO_FORM_REGISTER) {
+        if (scalars->missed[sym->constant].origin)
+            scalars->used_missed = &scalars->missed[sym->constant];
+        return scalars->registers[sym->constant];
+    }
     if (sym->count == 0)
-        return sym->form == PTO_FORM_SUM ? sym->constant : scalars->registers[sym->constant];
+        return sym->constant;
     if (scalars->epochs[sym->id] == scalars->epoch)
         return scalars->values[sym->id];
     int64_t first = pto_evaluate(scalars, sym->terms[0].sym), value;

@@ -92,6 +92,8 @@ struct pto_slot {
     int32_t parameter; /* whose memory a move writes, or -1 */
     pto_slot *root;    /* the variable whose memory it shares through reshapes in place */
     bool written;      /* on a root */
+    bool stored_into;  /* written other than by a move */
+    bool may_share;    /* it is a reshape in place, or one may be moved into it */
     bool whole;        /* its valid shape is its shape... */
     uint32_t scope;    /* ...as assigned in this loop body or arm */
 };
@@ -147,17 +149,27 @@ bool pto_record_statement(pto_recording *r, pto_statement *statement, pto_var *c
 /* The same for a statement whose result is a new variable, of its dtype, rank and shape. */
 pto_var *pto_record_value(pto_recording *r, pto_statement *statement, pto_var *const *operands);
 pto_var *pto_new_variable(pto_recording *r, pto_dtype dtype, int rank, const pto_sym *const *shape);
-/* Notes that a variable's memory is written, unless it is declared as an input. */
-void pto_mark_written(pto_recording *r, pto_var *tensor);
+/* Notes that a variable's memory is written in place, unless it is declared as an input. */
+void pto_mark_stored_into(pto_recording *r, pto_var *tensor);
 const pto_sym *pto_new_register(pto_recording *r, const char *name, bool varies);
 
+void pto_resolve_aliases(pto_recording *r);
 /* Fills in what each statement leaves dead. */
 void pto_find_lifetimes(pto_recording *r);
+
+/* A read from outside a tensor. Only using its result is a fault. */
+typedef struct {
+    const pto_origin *origin; /* NULL if the register has a value */
+    int axis;
+    int64_t index, extent;
+} pto_missed_read;
 
 /* The registers of one run, and the values of the expressions since one last changed. */
 typedef struct {
     int64_t *registers, *values;
     uint64_t *epochs, epoch;
+    pto_missed_read *missed; /* for each register */
+    const pto_missed_read *used_missed;
     bool divided_by_zero;
 } pto_scalars;
 

@@ -276,6 +276,19 @@ TEST(operators, matmul_takes_batches_transposes_bias_relu_and_scales)
         check_matmul(seed * 1000);
 }
 
+TEST(operators, matmul_can_round_its_operands_to_tf32)
+{
+    const double x[] = {1 + 0x1p-11, -1 - 0x3p-11, 1 + 0x1p-12, NAN}, one = 1;
+    for (int away = 0; away < 2; away++) {
+        pto_recording *r = pto_record_begin("tf32");
+        pto_var *a = PTO_PARAMETER(r, "a", PTO_INPUT, PTO_FP32, 4, 1);
+        pto_var *y = PTO_DO(r, "matmul", a, PTO_PARAMETER(r, "b", PTO_INPUT, PTO_FP32, 1, 1),
+                            PTO_FP32, PTO_KEY("trans_mode", away ? "CAST_ROUND" : "CAST_RINT"));
+        check_result(r, "matmul", y, &(test_launch){.values = {x, &one}},
+                     (double[]){1 + away * 0x1p-10, -1 - 0x1p-9, 1, NAN}, 4, 0);
+    }
+}
+
 TEST(operators, conv_takes_strides_padding_dilation_and_groups)
 {
     enum { C = 4, H = 9, W = 12, FILTERS = 6, TAPS_H = 3, TAPS_W = 2, OUT_H = 5, OUT_W = 4 };

@@ -138,8 +138,10 @@ TEST(programs, reading_past_a_tensor_is_a_fault)
 {
     pto_recording *r = pto_record_begin("outside");
     pto_var *x = PTO_PARAMETER(r, "x", PTO_INPUT, PTO_INT32, 4);
+    pto_var *y = PTO_PARAMETER(r, "y", PTO_OUTPUT, PTO_INT32, 1);
+    PTO_APPLY(r, "getitem", x, PTO_TO_SYM(r, 9)); /* harmless, as nothing uses it */
     PTO_FOR(r, i, 0, 5, 1)
-    PTO_APPLY(r, "getitem", x, i);
+    PTO_DO(r, "setitem", y, 0, PTO_APPLY(r, "getitem", x, i));
     test_run run = test_try_recording(r, NULL);
     CHECK_EQ(run.result.faults.count, 1);
     CHECK_CONTAINS(run.result.faults.items[0].message, "index 4 is outside axis 0");

@@ -20,7 +20,9 @@ static pto_racer racer_of(const trial *self, const pto_access_record *access)
         self->lane
             ? pto_member_whereabouts(self->checker, self->gang, access->source / PTO_PIPE_COUNT)
             : pto_whereabouts_of(self->checker, access->tick, access->source);
-    return (pto_racer){key->site, where, key->use != PTO_USE_READ, pto_access_box(access)};
+    pto_site site = key->site;
+    site.line = access->line;
+    return (pto_racer){site, where, key->use != PTO_USE_READ, pto_access_box(access)};
 }
 
 static void conflict(pto_judge *judge, const pto_access_record *earlier)
@@ -71,7 +73,8 @@ void pto_check_global(pto_checker *checker, pto_checked_lane *lane, const pto_in
                   lane->gang,
                   lane,
                   {.tick = lane->issued.at[instr->pipe],
-                   .source = lane->member * PTO_PIPE_COUNT + instr->pipe}};
+                   .source = lane->member * PTO_PIPE_COUNT + instr->pipe,
+                   .line = instr->line}};
     bool writes = pto_form_of(instr)->window_access & PTO_WRITE, indexed = pto_is_indexed(instr);
     pto_ledger *ledger = &lane->gang->ledger;
     uint32_t thread = RETIRED_THREADS + lane->core;
@@ -134,7 +137,7 @@ static void retire_series(trial *self, pto_series series, bool witnessed)
     const pto_checked_gang *gang = self->gang;
     uint32_t member = series.first.source / PTO_PIPE_COUNT, task = member / gang->lanes;
     self->access = (pto_access_record){series.first.pattern, series.first.offset_bytes,
-                                       gang->first + task, member % gang->lanes};
+                                       gang->first + task, member % gang->lanes, series.first.line};
     if (series.count > 1 || witnessed) {
         pto_pattern_key key = series.first.pattern->key;
         key.shape = pto_series_box(&series);
@@ -166,10 +169,10 @@ void pto_retire_accesses(pto_checker *checker, pto_checked_gang *gang)
     for (size_t i = 0; i < checker->drained.count; i++) {
         const pto_series *series = &checker->drained.items[i];
         uint32_t witnessed = count_witnessed(gang, series);
-        if (witnessed)
-            retire_series(&self, pto_series_part(series, 0, witnessed), true);
-        if (witnessed < series->count)
-            retire_series(&self, pto_series_part(series, witnessed, series->count - witnessed),
-                          false);
+        for (uint32_t done = 0, count; done < series->count; done += count) {
+            /* A box has one line, and is witnessed or not as a whole. */
+            count = series->step_lines ? 1 : (done < witnessed ? witnessed : series->count) - done;
+            retire_series(&self, pto_series_part(series, done, count), done < witnessed);
+        }
     }
 }

@@ -167,6 +167,7 @@ pto_series pto_series_part(const pto_series *series, uint32_t skipped, uint32_t 
     pto_series part = *series;
     part.first.offset_bytes += skipped * series->step_bytes;
     part.first.tick += (uint64_t)skipped * series->step_ticks;
+    part.first.line += skipped * series->step_lines;
     part.count = count;
     return part;
 }
@@ -258,12 +259,15 @@ static bool extend(pto_series *series, const pto_access_record *access)
     const pto_box *shape = &access->pattern->key.shape;
     int64_t bytes = access->offset_bytes - series->first.offset_bytes;
     uint64_t ticks = access->tick - series->first.tick;
+    uint32_t lines = access->line - series->first.line;
     if (series->count == 1 && shape->rank < PTO_MAX_RANK && ticks <= UINT32_MAX &&
         (bytes == series->step_bytes || llabs(bytes) <= 2 * shape->end_bytes)) {
         series->step_bytes = bytes;
         series->step_ticks = (uint32_t)ticks;
+        series->step_lines = lines;
     } else if (series->count == 1 || series->count == UINT32_MAX ||
                bytes != series->count * series->step_bytes ||
+               lines != series->count * series->step_lines ||
                ticks != (uint64_t)series->count * series->step_ticks) {
         return false;
     }
@@ -319,7 +323,7 @@ static bool record(pto_ledger_pool *pool, pto_ledger *ledger, const pto_access_r
     if (!index)
         return false;
     pool->nodes.items[index] =
-        (pto_ledger_node){{*access, step_bytes, 1, 0}, *own, own->begin, {0, 0}, ledger->id};
+        (pto_ledger_node){{*access, step_bytes, 1, 0, 0}, *own, own->begin, {0, 0}, ledger->id};
     *root = insert(pool, *root, index);
     return true;
 }

@@ -13,12 +13,14 @@ typedef struct {
     int64_t offset_bytes; /* in the tensor */
     uint64_t tick;        /* when, on its source's clock */
     uint32_t source;
+    uint32_t line; /* in its pattern's file */
 } pto_access_record;
 
 typedef struct {
     pto_access_record first;
     int64_t step_bytes;
     uint32_t count, step_ticks;
+    uint32_t step_lines; /* modulo 2^32; not 0 where a trace has the loop written out */
 } pto_series;
 
 typedef PTO_ARRAY(pto_series) pto_series_list;

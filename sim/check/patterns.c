@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+/* Beyond this many patterns, new lines share theirs. */
+enum { MAX_PATTERNS_BY_LINE = 4096 };
+
 bool pto_same_shape(const pto_box *a, const pto_box *b)
 {
     if (a->run_bytes != b->run_bytes || a->rank != b->rank)
@@ -74,6 +77,11 @@ pto_pattern *pto_patterns_get(pto_patterns *patterns, const pto_pattern_key *key
     for (; pattern; pattern = pattern->next)
         if (pattern->hash == hash && same_key(&pattern->key, key))
             return pattern;
+    if (patterns->count >= MAX_PATTERNS_BY_LINE && key->site.line) {
+        pto_pattern_key any_line = *key;
+        any_line.site.line = 0;
+        return pto_patterns_get(patterns, &any_line);
+    }
     pattern = malloc(sizeof *pattern);
     if (pattern) {
         *pattern = (pto_pattern){*key, hash};

@@ -38,7 +38,8 @@ typedef struct {
     size_t bucket_count, count;
 } pto_patterns;
 
-/* It lives as long as the table. NULL when memory runs out. */
+/* It lives as long as the table. NULL when memory runs out. A written-out trace has a line for
+ * each access, so the pattern of a large table may have line 0, and serve many. */
 pto_pattern *pto_patterns_get(pto_patterns *patterns, const pto_pattern_key *key);
 void pto_patterns_free(pto_patterns *patterns);
 

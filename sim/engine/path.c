@@ -4,6 +4,8 @@
 #include <string.h>
 
 enum { FIRST_PRUNING = 1 << 14, WHAT_MASK = (1 << PTO_STEP_END_SHIFT) - 1 };
+/* A stretch with more sums than this keeps the lines of only the costlier half. */
+enum { MAX_STRETCH_SUMS = 1024 };
 /* A step is dead, or has one live child, or is held or has several. */
 enum { DEAD, PLAIN, JOINT };
 
@@ -55,6 +57,30 @@ static pto_path_step *like(pruning *prune, const pto_path_step *step, pto_step_i
     }
 }
 
+static int by_falling_cycles(const void *a, const void *b)
+{
+    const pto_path_step *left = a, *right = b;
+    if (left->end_and_what != right->end_and_what)
+        return left->end_and_what < right->end_and_what ? 1 : -1;
+    return (left->line > right->line) - (left->line < right->line);
+}
+
+/* Adds up the cheap sums from `first` on by pipe and cause alone. */
+static void forget_cheap_lines(pruning *prune, pto_step_id first)
+{
+    uint64_t cycles[1 << PTO_STEP_OP_SHIFT] = {0};
+    qsort(&prune->kept[first], prune->kept_count - first, sizeof *prune->kept, by_falling_cycles);
+    while (prune->kept_count > first + MAX_STRETCH_SUMS / 2) {
+        const pto_path_step *sum = &prune->kept[--prune->kept_count];
+        cycles[sum->end_and_what % PTO_COUNT_OF(cycles)] += end_of(sum);
+    }
+    for (uint64_t what = 0; what < PTO_COUNT_OF(cycles); what++)
+        if (cycles[what])
+            prune->kept[prune->kept_count++] =
+                (pto_path_step){.end_and_what = cycles[what] << PTO_STEP_END_SHIFT | what};
+    memset(prune->index, 0, (prune->index_mask + 1) * sizeof *prune->index);
+}
+
 /* Replaces the steps from a joint back to the one before it with their sums. */
 static void keep_stretch(pruning *prune, pto_step_id joint)
 {
@@ -65,6 +91,8 @@ static void keep_stretch(pruning *prune, pto_step_id joint)
         if (cycles)
             like(prune, step, first)->end_and_what += cycles << PTO_STEP_END_SHIFT;
     } while (prune->state[at] == PLAIN);
+    if (prune->kept_count - first > MAX_STRETCH_SUMS)
+        forget_cheap_lines(prune, first);
     pto_step_id parent = prune->renumbered[at];
     for (pto_step_id id = first; id < prune->kept_count; parent = id++) {
         prune->kept[id].parent = parent;

@@ -1,7 +1,8 @@
 /* The critical path, found as the run goes. Each time that the engine keeps has a step beside it:
  * the last link of the chain of delays that produced it. Chains share their beginnings, so the
  * steps form a tree. Now and then its dead branches are dropped and its plain stretches summed by
- * source line, so its size does not follow the length of the run. */
+ * source line, so its size does not follow the length of the run. A stretch of over a thousand
+ * lines keeps only the costliest apart; the sums by pipe and cause stay exact. */
 #ifndef PTO_SIM_ENGINE_PATH_H
 #define PTO_SIM_ENGINE_PATH_H
 

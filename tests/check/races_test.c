@@ -1,6 +1,8 @@
 /* clang-format off */
 #include "tests/support/check/cases.h"
 
+#include "base/text.h"
+
 #define RACE(text, pieces) test_expect_finding(text, PTO_KIND_RACE, pieces)
 
 TEST(races, a_buffer_is_reused_while_its_store_is_in_flight)
@@ -209,4 +211,18 @@ TEST(races, repeats_are_folded_and_the_list_is_bounded)
     CHECK_EQ(run.result.faults.count, 101);
     CHECK_EQ(run.result.faults.items[100].count, 1000);
     test_run_free(&run);
+}
+
+TEST(races, a_long_written_out_trace_keeps_each_line)
+{
+    enum { TASKS = 3000, FIRST_LINE = 5, TASK_LINES = 5 };
+    pto_text text = {0};
+    pto_text_add(&text, "sync auto\ninout w fp32 %dx24\ntile a = UB@0:fp32:1x8\n\n", TASKS);
+    for (int task = 0; task < TASKS; task++)
+        pto_text_add(&text, "task vector\nTEXPANDS a\nTSTORE a w+%d[8]\nTSTORE a w+%d[8]\nTSTORE a w+%d[8]\n",
+                     96 * task, 96 * task + 32, 96 * task + 64);
+    pto_text_add(&text, "-task vector\n+task vector after=2900\nTLOAD a w+%d[8]\n", 96 * 2900 + 32);
+    RACE(pto_text_str(&text), test_format("TSTORE on pipe MTE3 at t:%d (|task 2900",
+                                          FIRST_LINE + 2900 * TASK_LINES + 3));
+    pto_text_free(&text);
 }

@@ -68,11 +68,11 @@ def _contents(array: Any, tensor: Pointer) -> Any:
     if _dtype_in(np, tensor.dtype) is None:
         if given == tensor.dtype or (is_integer and array.itemsize == storage.itemsize):
             bits = array.view(storage.newbyteorder(array.dtype.byteorder))
-            return np.require(bits, storage, "CA")
+            return np.require(bits, storage, ["C", "A"])
     elif given == tensor.dtype:
-        return np.require(array, storage, "CA")
+        return np.require(array, storage, ["C", "A"])
     elif is_integer and storage.kind in "iu" and storage.itemsize >= 4:
-        narrowed = np.require(array, storage, "CA")
+        narrowed = np.require(array, storage, ["C", "A"])
         if not np.array_equal(narrowed, array):
             raise InputError(f"{name} has values that do not fit in {dtype_name(tensor.dtype)}")
         return narrowed

@@ -120,7 +120,9 @@ def _split(
     inputs: Mapping[str, Any] | None, keywords: dict[str, Any]
 ) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
     """Sorts keywords into arrays, options of the run, and the rest."""
-    arrays, options, rest = dict(inputs or {}), {}, {}
+    arrays = dict(inputs or {})
+    options: dict[str, Any] = {}
+    rest: dict[str, Any] = {}
     for name, value in keywords.items():
         known = _simulate.__kwdefaults__ or {}
         (arrays if is_array(value) else options if name in known else rest)[name] = value

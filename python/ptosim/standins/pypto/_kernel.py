@@ -80,11 +80,12 @@ class Kernel:
             self._extents, self._bits, tensors, shapes, strict=True
         ):
             known = [extent for extent in extents if isinstance(extent, int)]
+            step_bits = bits * math.prod(known)
             for axis, extent in enumerate(extents):
                 if not isinstance(extent, SymbolicScalar) or extent.key is None:
                     continue
-                if len(known) == len(extents) - 1 and math.prod(known):
-                    value = tensor.nbytes * 8 // (bits * math.prod(known))
+                if len(known) == len(extents) - 1 and step_bits:
+                    value = tensor.nbytes * 8 // step_bits
                 elif len(shape) == len(extents):
                     value = shape[axis]
                 else:

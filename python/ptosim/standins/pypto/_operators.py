@@ -16,7 +16,7 @@ import numpy as np
 from ptosim.launch import warn
 from ptosim.native import NULL, Pointer, Strings, decode, ffi, lib, until_null
 
-from . import _enums, _options, _recording
+from . import _enums, _options, _recording, platform
 from ._dtypes import bytes_of, from_native, to_native
 from ._enums import DataType
 from ._recording import Recording
@@ -28,10 +28,10 @@ MAX_LIST_NESTING = 8
 
 EXPERIMENTAL = """gather_in_ub gather_in_l1 transposed_batchmatmul online_softmax
     online_softmax_update nop""".split()
-# Refused by name, unless the table has them.
+# Refused by name, unless the table has them and the program sets platform.npuarch to that chip's.
 ONLY_ON_950 = """interleave deinterleave quant_mx uniform normal scaled_mm online_softmax
     online_softmax_update""".split()
-NOT_IMPLEMENTED = "conv sort32 mrgsort index_add_ub index_add__ub nop verify".split()
+NOT_IMPLEMENTED = "sort32 mrgsort index_add_ub index_add__ub nop verify".split()
 METHODS = """add sub mul div fmod remainder hypot prelu greater maximum minimum gcd axpy_ matmul
     view unsqueeze clone transpose expand_clone fillpad sin cos sinh cosh asinh acosh tanh sigmoid
     softmax relu exp exp2 expm1 erfc log log1p log2 log10 sqrt rsqrt reciprocal sign signbit ceil
@@ -88,7 +88,8 @@ class _Call:
         elif isinstance(value, DataType):
             out.kind, out.dtype = lib.PTO_VALUE_DTYPE, to_native(value)
         elif isinstance(value, Enum | str):
-            out.kind, out.text = lib.PTO_VALUE_TEXT, self.strings.one(getattr(value, "name", value))
+            text = value.name if isinstance(value, Enum) else value
+            out.kind, out.text = lib.PTO_VALUE_TEXT, self.strings.one(text)
         elif isinstance(value, bool | np.bool_):
             out.kind, out.integer = lib.PTO_VALUE_BOOL, int(value)
         elif isinstance(value, Integral) and -(2**63) <= int(value) < 2**63:
@@ -134,6 +135,8 @@ def _check_tile_shape(name: str, operand: Tensor) -> None:
 
 
 def _apply(row: Pointer, name: str, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
+    if name in ONLY_ON_950 and platform.npuarch != "DAV_3510":
+        refusal(name, "only the 950 has it")()
     recording = _recording.current(name)
     call = _Call(recording, name)
     extended = keywords.pop("extend_params", None) or {}

@@ -27,7 +27,8 @@ class Element:
         if not isinstance(data, Real):
             raise FeError(f"an Element holds a number, not {data!r}")
         to_native(dtype)
-        self._dtype, self._value = dtype, data
+        self._dtype: DataType = dtype
+        self._value: float = data
 
     @property
     def dtype(self) -> DataType:

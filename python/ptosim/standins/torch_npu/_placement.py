@@ -123,6 +123,7 @@ def install(npu: ModuleType) -> None:
         for name in names:
             setattr(owner, name, _placing(getattr(owner, name)))
     _replace_transfers()
-    for registry in torch.library, torch.library.Library:
-        registry.impl = _registering_on_cpu(registry.impl)  # type: ignore[attr-defined]
+    registries: list[Any] = [torch.library, torch.library.Library]
+    for registry in registries:
+        registry.impl = _registering_on_cpu(registry.impl)
     torch.npu = sys.modules["torch.npu"] = npu  # type: ignore[attr-defined]

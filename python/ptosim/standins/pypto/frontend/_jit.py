@@ -73,7 +73,7 @@ def _match(name: str, wanted: Tensor, tensor: Any) -> tuple[list[int], tuple[Any
     return shape, (_extents(name, shape, wanted.annotation), dtype, name, layout)
 
 
-def _constant_key(name: str, value: Any) -> Hashable:
+def _constant_key(name: str, value: Any) -> tuple[str, type, str]:
     if isinstance(value, torch.Tensor):
         raise FeError(f"{name} is given a torch tensor, but is not annotated as a pypto.Tensor")
     # An object that prints as its address may have been changed, or be another at that address.

@@ -147,7 +147,8 @@ def _definitions(source: str) -> dict[tuple[str, int], ast.FunctionDef]:
             child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr)
         )
         if isinstance(node, ast.FunctionDef):
-            found[node.name, (node.decorator_list or [node])[0].lineno] = node
+            first = node.decorator_list[0] if node.decorator_list else node
+            found[node.name, first.lineno] = node
     return found
 
 

@@ -79,8 +79,8 @@ static size_t find_header(pto_csv *table, const char *const *names)
 {
     size_t most = 0;
     for (size_t record = 0; record < table->records.count && !table->text.failed; record++) {
-        size_t found = 0;
-        for (size_t column = 0; column < table->records.items[record].cells; column++)
+        size_t found = names ? 0 : table->records.items[record].cells;
+        for (size_t column = 0; names && column < table->records.items[record].cells; column++)
             for (const char *const *name = names; *name; name++)
                 found += strcasecmp(cell_of(table, record, column), *name) == 0;
         if (found > most) {
@@ -93,6 +93,8 @@ static size_t find_header(pto_csv *table, const char *const *names)
 
 static pto_status no_header(const char *source, const char *const *names, pto_error *error)
 {
+    if (!names)
+        return pto_fail(error, PTO_BAD_INPUT, "%s has no header row", source);
     pto_text list = {0};
     for (size_t i = 0; names[i] && i < 24; i++)
         pto_text_add_item(&list, names[i]);

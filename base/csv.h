@@ -20,8 +20,9 @@ typedef struct {
     pto_text text;
 } pto_csv;
 
-/* The header is the row with most of `names`, a list that ends with NULL. A repeated name and a
- * cell without one are errors. Free `table` whatever the status. */
+/* The header is the row with most of `names`, a list that ends with NULL; without a list, the
+ * first of the longest rows. A repeated name and a cell without one are errors. Free `table`
+ * whatever the status. */
 pto_status pto_csv_read(const char *path, const char *const *names, pto_csv *table,
                         pto_error *error);
 /* `source` stands for the file in messages. */

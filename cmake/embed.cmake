@@ -10,6 +10,6 @@ foreach(chip 910b1 910b2 910b3 910b4)
   embed_file(${PROJECT_SOURCE_DIR}/models/chips/${chip}.yaml ${chip}.yaml.inc)
 endforeach()
 
-foreach(asset style.css charts.js timeline.js run.js)
+foreach(asset style.css charts.js timeline.js run.js sweep.js)
   embed_file(${PROJECT_SOURCE_DIR}/sim/report/page/${asset} ${asset}.inc)
 endforeach()

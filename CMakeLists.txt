@@ -50,6 +50,12 @@ target_link_libraries(ptosim_cli PRIVATE ptosim)
 if(PTOSIM_PYTHON)
   add_subdirectory(python)
 endif()
+
+if(PTOSIM_SANITIZE MATCHES fuzzer-no-link)
+  add_executable(ptosim_fuzzer tests/fuzz/fuzzer.c tests/fuzz/targets.c)
+  target_link_libraries(ptosim_fuzzer PRIVATE ptosim -fsanitize=fuzzer)
+endif()
+
 if(PTOSIM_TESTS)
   enable_testing()
   add_subdirectory(tests)

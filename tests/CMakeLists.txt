@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.c support/*.c)
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.c support/*.c fuzz/targets.c)
 add_executable(ptosim_tests ${test_sources} support/bridge.cpp)
 target_compile_options(ptosim_tests PRIVATE -fexceptions -O1)
 target_compile_definitions(ptosim_tests PRIVATE TEST_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

@@ -73,6 +73,10 @@ def typed(values, attributes=""):
     return f"{listed(values)}{attributes} : {listed(value.type for value in values)}"
 
 
+def dictionary(keys):
+    return f"{{{listed(f'{key} = {value}' for key, value in keys.items() if value is not None)}}}"
+
+
 class Function:
     def __init__(self, kind="vector", name="kernel", addresses=True):
         self.kind, self.name, self.addresses = kind, name, addresses
@@ -161,9 +165,16 @@ class Function:
         )
 
     def over(self, tile, *shape, **options):
-        """Another name for a tile's bytes."""
-        options = {"dtype": tile.dtype, "loc": tile.loc} | options
-        return self.tile(*(shape or tile.shape), addr=tile.addr, **options)
+        """Another name for a tile's bytes: by its address, or else by an operation."""
+        options, shape = {"dtype": tile.dtype, "loc": tile.loc} | options, shape or tile.shape
+        if self.addresses:
+            return self.tile(*shape, addr=tile.addr, **options)
+        valid = options.pop("valid", None) or shape
+        type, facts = tile_type(*shape, **options), {"dtype": options["dtype"], "loc": tile.loc}
+        op = "treshape" if options["dtype"] == tile.dtype else "bitcast"
+        alias = self.define(f"pto.{op} {tile} : {tile.type} -> {type}", type, shape=shape, **facts)
+        self.set_valid(alias, *valid)
+        return alias
 
     def subview(self, tile, offsets, sizes, valid=None):
         type = tile_type(*sizes, tile.dtype, tile.loc, valid=("?", "?") if valid else sizes)
@@ -210,6 +221,59 @@ class Function:
         place = f"{pointer}[{self.constant(index)}] : {pointer.type}"
         self.line(f"pto.store_scalar {value}, {place}, {value.type}")
 
+    def fifo(self, peer, directions, slot_bytes, slots=None, local_slots=None, id=None):
+        """Opens this function's end, with any local slots above its tiles so far."""
+        cube = self.kind == "cube"
+        count = local_slots or slots or (4 if directions == 3 else 8)
+        operands = []
+        for bit, way, loc in [(1, "c2v", "vec"), (2, "v2c", "mat")]:
+            name = f'name = "{way}_slots{id}"'
+            if not directions & bit:
+                base = self.constant(0, "i32")
+            elif cube == (way == "c2v"):
+                text = f"pto.import_reserved_buffer {{{name}, peer_func = @{peer.name}}} -> i32"
+                base = self.define(text, "i32")
+            else:
+                top = self.top.get(loc, 0)
+                self.top[loc] = top + count * slot_bytes
+                place = f"auto = false, base = {top}" if self.addresses else "auto = true"
+                base = self.define(
+                    f"pto.reserve_buffer {{{name}, size = {count * slot_bytes}, "
+                    f"location = #pto.address_space<{loc}>, {place}}} -> i32",
+                    "i32",
+                )
+            operands.append(f"{way}_consumer_buf = {base} : i32")
+        if not id:
+            self.argument("__gm_pipe_buffer", "!pto.ptr<f32>")
+        keys = {"id": id, "dir_mask": directions, "slot_size": slot_bytes}
+        keys |= {"slot_num": slots, "local_slot_num": local_slots}
+        self.line(
+            f"pto.{'aic' if cube else 'aiv'}_initialize_pipe {dictionary(keys)}\n    "
+            f"(gm_slot_buffer = %__gm_pipe_buffer : !pto.ptr<f32>, {listed(operands)})"
+        )
+
+    @property
+    def other_end(self):
+        return "aiv" if self.kind == "cube" else "aic"
+
+    def push(self, tile, **keys):
+        self.line(f"pto.tpush_to_{self.other_end}({typed([tile])}) {dictionary(keys)}")
+
+    def pop(self, rows, cols, dtype="f32", valid=None, **keys):
+        loc = "mat" if self.kind == "cube" else "vec"
+        type, sizes = tile_type(rows, cols, dtype, loc), f"({self.indices(valid)})" if valid else ""
+        text = f"pto.tpop_from_{self.other_end}{sizes} {dictionary(keys)} -> {type}"
+        return self.define(text, type, dtype=dtype, shape=(rows, cols), loc=loc)
+
+    def free(self, **keys):
+        self.line(f"pto.tfree_from_{self.other_end} {dictionary(keys)}")
+
+    def sync_all(self, cores="mix"):
+        self.line(
+            "pto.syncall() mode = #pto.sync_all_mode<hard>, "
+            f"core_type = #pto.sync_core_type<{cores}>"
+        )
+
     @contextmanager
     def region(self, opening):
         self.line(opening + " {")
@@ -235,6 +299,10 @@ class Function:
         constants = [f"{v} = arith.constant {x} : {t}" for (x, t), v in self.constants.items()]
         lines = "\n  ".join([*constants, *self.body, "return"])
         return f"func.func @{self.name}({arguments}){tag} {{\n  {lines}\n}}\n"
+
+
+def pair(addresses=True):
+    return Function("cube", "kernel_aic", addresses), Function("vector", "kernel_aiv", addresses)
 
 
 def module(*functions):

@@ -169,6 +169,15 @@ static uint32_t named_results(const pto_ir_statement *statement, uint32_t *first
     return statement->result_count - hidden;
 }
 
+void pto_read_refuse_generic(pto_reader *reader)
+{
+    if (*reader->lexer.at != '"')
+        return;
+    pto_word name = pto_lex_string(&reader->lexer);
+    PTO_READ_FAIL(reader, name.at - 1, "\"%.*s\" is in the generic form, which is not read",
+                  PTO_WORD(name));
+}
+
 static void read_statement(pto_reader *reader)
 {
     pto_lexer *lexer = &reader->lexer;
@@ -186,11 +195,7 @@ static void read_statement(pto_reader *reader)
         } while (pto_lex_take(lexer, ','));
         pto_lex_expect(lexer, '=');
     }
-    if (*lexer->at == '"') {
-        pto_word name = pto_lex_string(lexer);
-        PTO_READ_FAIL(reader, name.at - 1, "\"%.*s\" is in the generic form, which is not read",
-                      PTO_WORD(name));
-    }
+    pto_read_refuse_generic(reader);
     pto_word op = reader->op = pto_lex_word(lexer, "an operation");
     bool runs = read_operation(reader);
     reader->op = op;

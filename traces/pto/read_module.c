@@ -143,11 +143,8 @@ static void read_items(pto_reader *reader, bool in_module)
             pto_lex_expect(lexer, '{');
             read_items(reader, true);
             pto_read_skip_location(reader);
-        } else if (*lexer->at == '"') {
-            pto_word name = pto_lex_string(lexer);
-            PTO_READ_FAIL(reader, name.at - 1, "\"%.*s\" is in the generic form, which is not read",
-                          PTO_WORD(name));
         } else {
+            pto_read_refuse_generic(reader);
             pto_lex_unexpected(lexer, in_module ? "'func.func' or '}'" : "'module'");
         }
     }

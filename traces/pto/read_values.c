@@ -97,14 +97,6 @@ uint32_t pto_read_operands(pto_reader *reader, pto_want want)
     return count;
 }
 
-uint32_t pto_read_indices(pto_reader *reader)
-{
-    pto_lex_expect(&reader->lexer, '[');
-    uint32_t count = pto_read_operands(reader, PTO_WANT_INTEGER);
-    pto_lex_expect(&reader->lexer, ']');
-    return count;
-}
-
 void pto_read_check_operand(pto_reader *reader, size_t index, const pto_ir_type *written)
 {
     const pto_ir_type *type = pto_read_type_of(reader, index);

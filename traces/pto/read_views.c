@@ -29,34 +29,6 @@ static void charge_offsets(pto_reader *reader, uint32_t count)
             reader->statement->scalar_ops += 2;
 }
 
-static uint32_t read_keyed_list(pto_reader *reader, const char *key)
-{
-    pto_lex_expect(&reader->lexer, ',');
-    pto_lex_expect_key(&reader->lexer, key);
-    return pto_read_indices(reader);
-}
-
-static bool read_make_view(pto_reader *reader)
-{
-    static const char *const layouts[] = {"nd", "dn", NULL};
-    pto_read_operand(reader, PTO_WANT_POINTER);
-    uint32_t rank = read_keyed_list(reader, "shape"), strides = read_keyed_list(reader, "strides");
-    pto_read_dictionary(reader);
-    pto_attribute layout;
-    if (pto_read_take(reader, "layout", &layout))
-        pto_lex_choice(&reader->lexer, "A2/A3 view layout", layout.word, layouts);
-    pto_lex_expect(&reader->lexer, ':');
-    pto_ir_type type = pto_read_type(reader, PTO_WANT_VIEW);
-    if (rank < 1 || rank > PTO_MAX_RANK || strides != rank || (type.rank != rank && type.rank != 1))
-        PTO_READ_FAIL(reader, reader->op.at,
-                      "pto.make_tensor_view has %u sizes, %u strides and a type of rank %d; all "
-                      "must be the same, from 1 to %d",
-                      rank, strides, type.rank, PTO_MAX_RANK);
-    type.rank = (uint8_t)rank;
-    require_dtype(reader, pto_read_type_of(reader, 0), &type);
-    return derive(reader, type);
-}
-
 /* A literal where a value is usual becomes a value that no statement defines. */
 static void read_index_or_literal(pto_reader *reader)
 {
@@ -73,17 +45,53 @@ static void read_index_or_literal(pto_reader *reader)
     PTO_READ_PUSH(reader, reader->uses, use);
 }
 
-static void read_index_list(pto_reader *reader, const char *what, uint32_t wanted)
+static size_t read_indices(pto_reader *reader)
 {
-    const char *at = reader->lexer.at;
     size_t first = reader->uses.count;
     PTO_READ_EACH(reader, '[', ']')
     {
         read_index_or_literal(reader);
     }
-    if (reader->uses.count - first != wanted)
-        PTO_READ_FAIL(reader, at, "%.*s needs %u %s here, not %zu", PTO_WORD(reader->op), wanted,
-                      what, reader->uses.count - first);
+    return reader->uses.count - first;
+}
+
+static void read_index_list(pto_reader *reader, const char *what, size_t wanted)
+{
+    const char *at = reader->lexer.at;
+    size_t count = read_indices(reader);
+    if (count != wanted)
+        PTO_READ_FAIL(reader, at, "%.*s needs %zu %s here, not %zu", PTO_WORD(reader->op), wanted,
+                      what, count);
+}
+
+static void read_list_key(pto_reader *reader, const char *key)
+{
+    pto_lex_take(&reader->lexer, ',');
+    pto_lex_expect_key(&reader->lexer, key);
+}
+
+static bool read_make_view(pto_reader *reader)
+{
+    static const char *const layouts[] = {"nd", "dn", NULL};
+    pto_read_operand(reader, PTO_WANT_POINTER);
+    read_list_key(reader, "shape");
+    size_t rank = read_indices(reader);
+    read_list_key(reader, "strides");
+    size_t strides = read_indices(reader);
+    pto_read_dictionary(reader);
+    pto_attribute layout;
+    if (pto_read_take(reader, "layout", &layout))
+        pto_lex_choice(&reader->lexer, "A2/A3 view layout", layout.word, layouts);
+    pto_lex_expect(&reader->lexer, ':');
+    pto_ir_type type = pto_read_type(reader, PTO_WANT_VIEW);
+    if (rank < 1 || rank > PTO_MAX_RANK || strides != rank || (type.rank != rank && type.rank != 1))
+        PTO_READ_FAIL(reader, reader->op.at,
+                      "pto.make_tensor_view has %zu sizes, %zu strides and a type of rank %d; all "
+                      "must be the same, from 1 to %d",
+                      rank, strides, type.rank, PTO_MAX_RANK);
+    type.rank = (uint8_t)rank;
+    require_dtype(reader, pto_read_type_of(reader, 0), &type);
+    return derive(reader, type);
 }
 
 /* After the view. */
@@ -92,8 +100,7 @@ static bool read_window(pto_reader *reader)
     static const char *const keys[] = {"offsets", "sizes"};
     uint8_t rank = pto_read_type_of(reader, 0)->rank;
     for (size_t i = 0; i < PTO_COUNT_OF(keys); i++) {
-        pto_lex_expect(&reader->lexer, ',');
-        pto_lex_expect_key(&reader->lexer, keys[i]);
+        read_list_key(reader, keys[i]);
         read_index_list(reader, keys[i], rank);
     }
     pto_ir_type view = pto_read_annotation(reader, 0),

@@ -113,8 +113,6 @@ uint32_t pto_read_result(pto_reader *reader, pto_ir_type type);
 uint32_t pto_read_operand(pto_reader *reader, pto_want want);
 /* Reads `%a, %b`, which may be empty, and returns how many. */
 uint32_t pto_read_operands(pto_reader *reader, pto_want want);
-/* Reads `[%a, %b]`, and returns how many. */
-uint32_t pto_read_indices(pto_reader *reader);
 /* Reads one type for each operand from number `first` on, and checks them. */
 void pto_read_operand_types(pto_reader *reader, size_t first);
 void pto_read_check_operand(pto_reader *reader, size_t index, const pto_ir_type *written);
@@ -150,6 +148,8 @@ bool pto_read_tile_op(pto_reader *reader);
 
 /* read_control.c: from `{` to `}`. `owner` is the statement that takes what it yields, or -1. */
 void pto_read_region(pto_reader *reader, int64_t owner);
+/* Fails if a quoted operation comes next. */
+void pto_read_refuse_generic(pto_reader *reader);
 
 /* link.c: resolves references, and finds what each function needs. */
 void pto_read_link(pto_reader *reader);

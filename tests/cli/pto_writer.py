@@ -322,7 +322,7 @@ def command(ptosim, text, inputs=None, scalars=None):
 def run_text(ptosim, text, inputs=None, scalars=None, options=""):
     """Every tensor afterwards, and under "report" the report, of a run without any finding."""
     report = ptosim.json(*command(ptosim, text, inputs, scalars), *options.split())
-    assert report["faults"] == [] and report["warnings"] == []
+    assert not report["faults"] + report["warnings"], report["warnings"]
     tensors = {name: np.load(ptosim.folder / f"{name}.out.npy") for name in inputs or {}}
     return tensors | {"report": report}
 

@@ -133,6 +133,8 @@ static pto_rect landing(const pto_instr *instr, int source, pto_rect hole)
             return whole_cols(hole);
         return instr->op == PTO_TINSERT ? moved(hole, instr->row, instr->col)
                                         : moved(hole, -instr->row, -instr->col);
+    case PTO_TSTORE:
+        return source == 1 ? whole_cols(hole) : hole;
     case PTO_TTRANS:
         return transposed(hole);
     case PTO_TCONCAT:
@@ -266,6 +268,13 @@ static bool needs_every_source(const pto_instr *instr)
            instr->op == PTO_TGATHERB;
 }
 
+/* Scratch, such as a FIFO's ring, is no result: its holes matter only if a load takes them on. */
+static bool passes_holes_on(const pto_undefined *state, const pto_instr *instr)
+{
+    return instr->op == PTO_TSTORE && !instr->atomic &&
+           state->tensors[instr->window->tensor].role == PTO_SCRATCH;
+}
+
 static void follow_holes(pto_undefined *state, const pto_instr *instr, const pto_whereabouts *where)
 {
     const pto_form *form = pto_form_of(instr);
@@ -284,7 +293,7 @@ static void follow_holes(pto_undefined *state, const pto_instr *instr, const pto
         for (size_t j = first; j < state->holes.count; j++)
             state->holes.items[j] = landing(instr, i, state->holes.items[j]);
     }
-    if (form->window_access & PTO_WRITE)
+    if (form->window_access & PTO_WRITE && !passes_holes_on(state, instr))
         warn(state, instr, where, &origin);
     bool wholly = needs_every_source(instr) ? lost > 0 : lost == sources;
     taint_result(state, instr, wholly && instr->op != PTO_TFILLPAD, &origin);
@@ -333,6 +342,26 @@ static pto_origin find_global_holes(pto_undefined *state, const pto_instr *instr
     return origin;
 }
 
+/* Leaves unwritten what a store took from the holes that have been gathered. */
+static void store_holes(pto_undefined *state, const pto_instr *instr)
+{
+    bool turned = pto_is_column_major(instr->tile[0].layout);
+    pto_tile tile = turned ? pto_transposed(instr->tile[0]) : instr->tile[0];
+    if (turned && instr->window->rank != 2)
+        return;
+    for (size_t i = 0; i < state->holes.count; i++) {
+        pto_rect hole = turned ? transposed(state->holes.items[i]) : state->holes.items[i];
+        shrink(&hole.row, &hole.rows, 0, tile.valid_rows, 1);
+        shrink(&hole.col, &hole.cols, 0, tile.valid_cols, 1);
+        for (int32_t line = hole.row; line < hole.row + hole.rows; line++) {
+            int64_t base = line_offset(instr, line, turned);
+            pto_written_remove(&state->written[instr->window->tensor],
+                               base + pto_dtype_bytes(instr->window->dtype, hole.col),
+                               base + pto_dtype_bytes(instr->window->dtype, hole.col + hole.cols));
+        }
+    }
+}
+
 static void follow_global(pto_undefined *state, const pto_instr *instr,
                           const pto_whereabouts *where)
 {
@@ -368,6 +397,8 @@ void pto_undefined_follow(pto_undefined *state, const pto_instr *instr,
     if (instr->window && instr->box->run_bytes &&
         pto_starts_as_poison(&state->tensors[instr->window->tensor]))
         follow_global(state, instr, where);
+    if (!complete && passes_holes_on(state, instr) && !state->out_of_memory)
+        store_holes(state, instr);
 }
 
 void pto_undefined_clear(pto_undefined *state)

@@ -48,6 +48,13 @@ bool pto_written_add(pto_written *written, const pto_tensor *tensor, const pto_b
     return written->bits && visit_box(written, box, true);
 }
 
+void pto_written_remove(pto_written *written, int64_t begin, int64_t end)
+{
+    int64_t stop = end >> written->granule_shift;
+    for (int64_t at = -(-begin >> written->granule_shift); at < stop; at = (at | 63) + 1)
+        written->bits[at / 64] &= ~(UINT64_MAX >> (64 - PTO_MIN(stop - at, 64)) << at % 64);
+}
+
 bool pto_written_has(const pto_written *written, const pto_box *box)
 {
     return written->bits && visit_box(written, box, false);

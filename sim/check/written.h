@@ -20,6 +20,8 @@ static inline bool pto_starts_as_poison(const pto_tensor *tensor)
 
 /* False when memory runs out. */
 bool pto_written_add(pto_written *written, const pto_tensor *tensor, const pto_box *box);
+/* Forgets the granules that lie wholly between two bytes, after at least one addition. */
+void pto_written_remove(pto_written *written, int64_t begin, int64_t end);
 bool pto_written_has(const pto_written *written, const pto_box *box);
 /* The first byte from `begin` on that is written, or is not; at most `end`. */
 int64_t pto_written_find(const pto_written *written, int64_t begin, int64_t end, bool is_written);

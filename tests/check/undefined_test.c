@@ -77,6 +77,14 @@ TEST(undefined, global_memory_that_nothing_wrote)
     WARNING(START "task vector\nTLOAD a x\n+TSTORE a y\nTSTORE a y atomic=add\n", "of tensor y before TSTORE");
 }
 
+TEST(undefined, holes_pass_through_scratch_and_count_only_in_a_result)
+{
+    const char *text = CORNER "TEXPANDS c\nTSTORE c w\nTSTORE a w\ntask vector after=0\nTLOAD b w\n"
+        "+TSTORE b/10x8 y\n-TSTORE b/%s y\n";
+    WARNING(test_format(text, "10x9"), "reaches tensor y|of tensor w before TLOAD");
+    WARNING(test_format(text, "11x8"), "reaches tensor y|of tensor w before TLOAD");
+}
+
 TEST(undefined, bytes_that_nothing_wrote_read_as_poison)
 {
     test_run run = test_run_case(CORNER "TSTORE a y\n", false, false);

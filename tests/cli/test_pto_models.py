@@ -77,7 +77,11 @@ def projection(addresses):
     tokens, n, depth, step = 5, 256, 2048, 256
     x, weights = to_bf16(noise(tokens, depth)), to_bf16(noise(2, n, depth))
     k = Function("cube", addresses=addresses)
-    x_view, w_view, y_view = k.tensor("x", x), k.tensor("w", weights), k.tensor("y", noise(tokens, n))
+    x_view, w_view, y_view = (
+        k.tensor("x", x),
+        k.tensor("w", weights),
+        k.tensor("y", noise(tokens, n)),
+    )
     layer, rows = k.cast(k.argument("layer", "i32", 1)), k.argument("tokens", "index", tokens)
     first = k.arith("muli", k.launcher("block_idx"), 2 * step)
     whole = k.tile(16, n, loc="acc")
@@ -118,7 +122,9 @@ def rotate_into_cache(addresses):
     position_of, slot_of = k.pointer("positions", positions), k.pointer("slots", slots)
     for pointer in (position_of, slot_of):
         k.view(pointer, (6,), (1,))
-    count = k.op("tci", [k.constant(0, "i32")], k.tile(1, rotary, "i32"), after="{descending = false}")
+    count = k.op(
+        "tci", [k.constant(0, "i32")], k.tile(1, rotary, "i32"), after="{descending = false}"
+    )
     column = k.convert(count, k.over(count, dtype="f32"))
     half = k.op("tmuls", [column, 0.5], k.tile(1, rotary))
     half = k.convert(k.convert(half, k.over(half, dtype="i32"), "TRUNC"), half, "NONE")
@@ -174,13 +180,15 @@ def route_tokens(addresses):
 
     def check(got):
         assert_array_equal(got["counts"], np.bincount(experts))
-        assert_array_equal(got["places"], [e * 100 + sum(experts[:i] == e) for i, e in enumerate(experts)])
+        assert_array_equal(
+            got["places"], [e * 100 + sum(experts[:i] == e) for i, e in enumerate(experts)]
+        )
 
     return [k], "", check
 
 
 def paged_attention(addresses, split):
-    """Online softmax over pages, with a FIFO in both directions. The heads fill only part of a tile,
+    """Online softmax over pages, with a FIFO in both directions. The heads fill part of a tile,
     so rows that nothing wrote travel through it. Without a split, the second lane only keeps count.
     """
     heads, page, dim, lengths = 11, 64, 128, np.array([333, 64, 1, 700], "i4")
@@ -210,7 +218,9 @@ def paged_attention(addresses, split):
         with k.loop(0, pages_of(k, length_of, request)[1]) as number:
             entry = k.load_scalar(page_of, k.arith("addi", k.arith("muli", request, 12), number))
             at = (k.arith("muli", k.cast(entry), page), 0), (page, dim)
-            key = k.over(k.load(key_view, k.tile(page, dim, "bf16", "mat"), *at), dim, page, layout="ZN")
+            key = k.over(
+                k.load(key_view, k.tile(page, dim, "bf16", "mat"), *at), dim, page, layout="ZN"
+            )
             left = k.op("tmov", [query], k.tile(16, dim, "bf16", "left", (heads, dim)))
             right = k.op("tmov", [key], k.tile(dim, page, "bf16", "right"))
             k.push(k.op("tmatmul", [left, right], k.tile(16, page, loc="acc")), split=split)
@@ -234,13 +244,17 @@ def paged_attention(addresses, split):
         with k.loop(block, 4, blocks) as request:
             length, pages = pages_of(k, length_of, request)
             peak = k.op("texpands", [k.constant("0xFF800000", "f32")], new(1, share))
-            total, out = (k.op("texpands", [0.0], new(*shape)) for shape in [(1, share), (share, dim)])
+            total, out = (
+                k.op("texpands", [0.0], new(*shape)) for shape in [(1, share), (share, dim)]
+            )
             with k.loop(0, pages) as number:
                 raw = k.pop(share, page, split=split, **size(share, page))
                 scores = k.op("tmuls", [raw, dim**-0.5], new(share, page))
                 k.free(split=split)
                 if not idle:
-                    k.set_valid(scores, share, rows_left(k, length, k.arith("muli", number, page), page))
+                    k.set_valid(
+                        scores, share, rows_left(k, length, k.arith("muli", number, page), page)
+                    )
                 scores = k.op("tfillpad", [scores], k.over(scores, pad=3, **size(share, page)))
                 best = turned(k.op("trowmax", [scores, new(share, 128)], new(share, 1)))
                 k.op("tmax", [best, peak], best)
@@ -302,7 +316,11 @@ def gated_layer_in_phases(addresses):
         if k is cube:
             w = k.load(w_view, k.tile(256, 64, "i8", "mat"), (0, col), (256, 64))
             k.sync_all()
-            left = k.op("tmov", [k.load(hidden, k.tile(16, 256, "i8", "mat"))], k.tile(16, 256, "i8", "left"))
+            left = k.op(
+                "tmov",
+                [k.load(hidden, k.tile(16, 256, "i8", "mat"))],
+                k.tile(16, 256, "i8", "left"),
+            )
             right = k.op("tmov", [w], k.tile(256, 64, "i8", "right"))
             k.push(k.op("tmatmul", [left, right], k.tile(16, 64, "i32", "acc")), split=2)
     at = (0, k.arith("addi", col, k.arith("muli", k.launcher("subblock_idx"), 32))), (16, 32)

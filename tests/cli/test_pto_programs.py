@@ -125,7 +125,9 @@ def test_a_scalar_program(ptosim, name):
     assert evaluate(ptosim, body) == want
 
 
-@pytest.mark.parametrize(("step", "kind", "culprit"), [(0, "shape", "scf.for"), (1, "undefined", "divsi")])
+@pytest.mark.parametrize(
+    ("step", "kind", "culprit"), [(0, "shape", "scf.for"), (1, "undefined", "divsi")]
+)
 def test_a_scalar_fault_names_its_line(ptosim, step, kind, culprit):
     k = Function()
     with k.loop(0, 4, step) as i:
@@ -149,7 +151,7 @@ OLDEST = r"""
                       slayout=none_box, fractal=512, pad=0>
 !half = !pto.tile_view<8x32xf32>
 #kind = #pto.kernel_kind<vector>
-module @m attributes {"pto.device-spec" = "Ascend910B1", note = "a \"b\" // c", sizes = [1, [2.0]]} {
+module @m attributes {"pto.device-spec" = "Ascend910B1", note = "a \"b\" // c", n = [1, [2.0]]} {
   func.func @f(%flip: i1, %x: !pto.ptr<f32> {llvm.noalias}, %y: !pto.ptr<f32> loc("a":1:2))
       attributes {hacc.entry, pto.kernel_kind = #kind, pto.auto_sync_tail_hint = "all", peer = @f} {
     %0 = arith.constant 0 : index
@@ -202,7 +204,9 @@ def test_a_file_as_editors_save_it(ptosim, save):
 def test_the_entry_is_marked_or_chosen(ptosim, mark):
     idle, k = Function(name="idle"), copier(kind=None)
     assert "--entry: idle, kernel" in ptosim.refuses(*command(ptosim, module(idle, k)))
-    assert_array_equal(run_text(ptosim, module(idle, k), k.inputs, options="--entry kernel")["y"], X)
+    assert_array_equal(
+        run_text(ptosim, module(idle, k), k.inputs, options="--entry kernel")["y"], X
+    )
     marked = module(idle, k).replace("f32>) {", f"f32>) attributes {{{mark}}} {{")
     assert_array_equal(run_text(ptosim, marked, k.inputs)["y"], X)
 
@@ -212,14 +216,23 @@ def sized_by_arguments():
     x, y = (k.argument(name, "!pto.ptr<f32>", dtype="f32") for name in "xy")
     rows, gain = k.cast(k.argument("rows", "i32")), k.argument("gain", "f32")
     mine = k.arith("muli", k.launcher("block_idx"), k.arith("muli", rows, 64))
-    x, y = (k.define(f"pto.addptr {p}, {mine} : {p.type} -> {p.type}", p.type, dtype="f32") for p in (x, y))
+    x, y = (
+        k.define(f"pto.addptr {p}, {mine} : {p.type} -> {p.type}", p.type, dtype="f32")
+        for p in (x, y)
+    )
     tile = k.load(k.view(x, (rows, 64), (64, 1)), k.tile(8, 64, valid=(rows, 64)))
     k.store(k.op("tmuls", [tile, gain], tile), k.view(y, (rows, 64), (64, 1)))
     return module(k)
 
 
 def test_tensors_grow_with_the_arguments_and_the_blocks(ptosim):
-    got = run_text(ptosim, sized_by_arguments(), {"x": X.ravel(), "y": 0 * X}, {"rows": 3, "%gain": 0.5}, "--blocks 2")
+    got = run_text(
+        ptosim,
+        sized_by_arguments(),
+        {"x": X.ravel(), "y": 0 * X},
+        {"rows": 3, "%gain": 0.5},
+        "--blocks 2",
+    )
     assert_array_equal(got["y"], X[:6] / 2)
     assert "512" in ptosim.refuses("run k.pto rows=3 gain=1 --blocks 3 --in x=x.npy")
 
@@ -285,7 +298,7 @@ def test_expect_gives_the_golden_result(ptosim):
 
 
 def chain(kept):
-    """Tiles of a quarter of UB: a chain of sums, of `kept` that are read on every trip of a loop."""
+    """Tiles of a quarter of UB: a chain of sums, of `kept` that every trip of a loop reads."""
     k, x = Function(addresses=False), np.round(noise(96, 128) * 9)
     terms = [k.loaded(f"x{i}", x) for i in range(kept)]
     y = k.tensor("y", np.zeros((2, 96, 128), "f4"))

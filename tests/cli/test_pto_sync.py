@@ -16,7 +16,9 @@ def plain(k, op, source, target, event):
 
 
 def prefixed(k, op, source, target, event):
-    k.line(f'pto.{op}_flag [#pto.pipe<PIPE_{source}>, "PIPE_{target}", #pto.event<EVENT_ID{event}>]')
+    k.line(
+        f'pto.{op}_flag [#pto.pipe<PIPE_{source}>, "PIPE_{target}", #pto.event<EVENT_ID{event}>]'
+    )
 
 
 def dynamic(k, op, source, target, event):
@@ -97,7 +99,9 @@ def test_a_kind_of_work_names_its_pipe(ptosim, work, pipe):
 )
 def test_a_deleted_flag_is_a_race_between_the_lines_that_it_ordered(ptosim, deleted, first, second):
     k = without(flagged(), deleted)
-    races = [re.findall(r"k\.pto:\d+", text)[:2] for kind, text in faults(ptosim, k) if kind == "race"]
+    races = [
+        re.findall(r"k\.pto:\d+", text)[:2] for kind, text in faults(ptosim, k) if kind == "race"
+    ]
     assert [line_of(ptosim, f"pto.{first}"), line_of(ptosim, f"pto.{second}")] in races
     assert_array_equal(run(ptosim, k, options="--sync auto")["y"], -np.abs(X))
 
@@ -161,7 +165,9 @@ def test_added_flags_give_program_order_however_tiles_overlap(ptosim):
                     k.store(a, view, (0, j), (1, size))
                     memory[0, j : j + size] = ub[i : i + size]
                 case 2:
-                    k.store(a, view, (0, j), (1, size), "{atomicType = #pto<atomic_type atomic_add>}")
+                    k.store(
+                        a, view, (0, j), (1, size), "{atomicType = #pto<atomic_type atomic_add>}"
+                    )
                     memory[0, j : j + size] += ub[i : i + size]
                 case 3:
                     k.op("tadds", [a, 1.0], a)
@@ -174,7 +180,9 @@ def test_added_flags_give_program_order_however_tiles_overlap(ptosim):
                     ub[i + 3] = memory[0, j]
                 case 6:
                     ins = f"{a}, {k.constant(5)} : {a.type}, index"
-                    k.store_scalar(k.define(f"pto.tgetval ins({ins}) outs : f32", "f32"), pointer, j)
+                    k.store_scalar(
+                        k.define(f"pto.tgetval ins({ins}) outs : f32", "f32"), pointer, j
+                    )
                     memory[0, j] = ub[i + 5]
         assert_array_equal(run(ptosim, k)["x"], memory)
 
@@ -212,7 +220,9 @@ def test_sections_and_flags_between_the_cores_of_a_block(ptosim):
         k.line("pto.sync.set <PIPE_FIX>, 4")
     with k.region("pto.section.vector"):
         k.line("pto.sync.wait <PIPE_V>, 4")
-        lane, lanes = (k.cast(k.define(f"pto.get_subblock_{what}", "i64")) for what in ("idx", "num"))
+        lane, lanes = (
+            k.cast(k.define(f"pto.get_subblock_{what}", "i64")) for what in ("idx", "num")
+        )
         meet = "pto.sync.set <PIPE_MTE3>, 0 {ffts_mode = 1 : i32} pto.sync.wait <PIPE_MTE2>, 0"
         exchange(k, lambda: k.line(meet), lane, lanes)
     assert_array_equal(run(ptosim, k)["y"][:2], X[1::-1])
@@ -272,7 +282,10 @@ def test_a_tile_larger_than_its_slot_is_a_fault(ptosim):
 
 def test_rows_that_nothing_wrote_are_followed_through_a_fifo(ptosim):
     cube, vector, _ = echo(2)
-    cube.body = [re.sub(r"valid_row = \S+(?=.*loc=left)", f"valid_row = {cube.constant(9)}", line) for line in cube.body]
+    cube.body = [
+        re.sub(r"valid_row = \S+(?=.*loc=left)", f"valid_row = {cube.constant(9)}", line)
+        for line in cube.body
+    ]
     [warning] = ptosim.json(*command(ptosim, module(cube, vector)))["warnings"]
     assert "reaches tensor y" in warning["message"]
     assert line_of(ptosim, "tpop_from_aic") in warning["message"]

@@ -349,7 +349,13 @@ def test_treshape_bitcast_and_tassign(ptosim):
     row = k.define(f"pto.treshape {x} : {x.type} -> {flat}", flat)
     k.output("y", k.define(f"pto.bitcast {row} : {flat} -> {bits}", bits, dtype="i32"), (1, 100))
     moved = f"pto.tassign {k.tile(1, 72)}, {k.constant(288, 'i64')}"
-    k.output("z", k.define(f"{moved} : {tile_type(1, 72)} -> {tile_type(1, 72)}", tile_type(1, 72), dtype="f32"), (1, 72))
+    k.output(
+        "z",
+        k.define(
+            f"{moved} : {tile_type(1, 72)} -> {tile_type(1, 72)}", tile_type(1, 72), dtype="f32"
+        ),
+        (1, 72),
+    )
     got = run(ptosim, k)
     assert_array_equal(got["y"][0], A.ravel()[:100].view("i4"))
     assert_array_equal(got["z"][0], A[1])
@@ -389,7 +395,11 @@ def to_l0(k, name, contents, loc, **options):
 @pytest.mark.parametrize("dtype", ["f32", "f16", "bf16", "i8"])
 def test_tmatmul_of_each_dtype(ptosim, dtype):
     k, a, b = Function("cube"), np.round(noise(32, 64) * 9), np.round(noise(64, 96) * 9)
-    pack = to_bf16 if dtype == "bf16" else lambda x: x.astype({"f32": "f4", "f16": "f2"}.get(dtype, "i1"))
+    pack = (
+        to_bf16
+        if dtype == "bf16"
+        else lambda x: x.astype({"f32": "f4", "f16": "f2"}.get(dtype, "i1"))
+    )
     left, right = to_l0(k, "a", pack(a), "left", layout="NZ"), to_l0(k, "b", pack(b), "right")
     total = k.op("tmatmul", [left, right], k.tile(32, 96, "i32" if dtype == "i8" else "f32", "acc"))
     k.output("y", k.op("tmatmul.acc", [total, left, right], k.over(total)))

@@ -11,7 +11,8 @@ TEST(fuzz, kept_inputs_are_accepted_or_refused_as_named)
 {
     for (const fuzz_target *target = fuzz_targets; target->name; target++) {
         char pattern[PATH_MAX];
-        snprintf(pattern, sizeof pattern, "%s/tests/fuzz/inputs/%s/*", TEST_SOURCE_DIR, target->name);
+        snprintf(pattern, sizeof pattern, "%s/tests/fuzz/inputs/%s/*", TEST_SOURCE_DIR,
+                 target->name);
         glob_t found;
         CHECK_THAT(glob(pattern, 0, NULL, &found) == 0, "nothing matches %s", pattern);
         for (size_t i = 0; i < found.gl_pathc; i++) {

@@ -131,7 +131,7 @@ static pto_status read_trace(const char *text, size_t bytes, pto_error *error)
 /* As contents and as a golden result, for tensors of several kinds. */
 static pto_status read_npy(const char *text, size_t bytes, pto_error *error)
 {
-    static const pto_dtype dtypes[] = {PTO_FP32, PTO_FP16, PTO_BF16, PTO_INT32,
+    static const pto_dtype dtypes[] = {PTO_FP32,  PTO_FP16,  PTO_BF16, PTO_INT32,
                                        PTO_INT64, PTO_UINT8, PTO_BOOL, PTO_INT4};
     char path[PATH_MAX];
     write_temporary(path, ".npy", text, bytes);
@@ -213,11 +213,6 @@ static pto_status read_arguments(const char *text, size_t bytes, pto_error *erro
     return PTO_OK;
 }
 
-const fuzz_target fuzz_targets[] = {{"pto", read_pto},
-                                    {"text_trace", read_trace},
-                                    {"binary_trace", read_trace},
-                                    {"npy", read_npy},
-                                    {"csv", read_csv},
-                                    {"chip", read_chip},
-                                    {"arguments", read_arguments},
-                                    {NULL}};
+const fuzz_target fuzz_targets[] = {
+    {"pto", read_pto}, {"text_trace", read_trace}, {"binary_trace", read_trace},  {"npy", read_npy},
+    {"csv", read_csv}, {"chip", read_chip},        {"arguments", read_arguments}, {NULL}};

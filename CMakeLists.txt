@@ -12,6 +12,7 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 set(CMAKE_C_STANDARD 17)
 set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_C_FLAGS_RELEASE "-O2")
@@ -19,7 +20,8 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET jansson sleef yaml-0.1 zlib)
+set(dependencies jansson sleef yaml-0.1 zlib)
+pkg_check_modules(PTOSIM_DEPS REQUIRED IMPORTED_TARGET ${dependencies})
 
 add_compile_definitions(_GNU_SOURCE PTO_VERSION="${PROJECT_VERSION}")
 # Without contraction, results do not depend on whether the host has fused multiply-add.
@@ -40,7 +42,7 @@ file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
      base/*.c isa/*.c models/*.c traces/*.c kernels/*.c sim/*.c)
 list(FILTER library_sources EXCLUDE REGEX "/(isa/simd|sim/cli)/")
 add_library(ptosim STATIC ${library_sources} ${simd_objects})
-target_link_libraries(ptosim PUBLIC PkgConfig::DEPS Threads::Threads ${CMAKE_DL_LIBS} csv m)
+target_link_libraries(ptosim PUBLIC PkgConfig::PTOSIM_DEPS Threads::Threads ${CMAKE_DL_LIBS} csv m)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS sim/cli/*.c)
 add_executable(ptosim_cli ${cli_sources})
@@ -54,6 +56,11 @@ endif()
 if(PTOSIM_SANITIZE MATCHES fuzzer-no-link)
   add_executable(ptosim_fuzzer tests/fuzz/fuzzer.c tests/fuzz/targets.c)
   target_link_libraries(ptosim_fuzzer PRIVATE ptosim -fsanitize=fuzzer)
+endif()
+
+include(cmake/systemc.cmake)
+if(NOT SKBUILD)
+  include(cmake/install.cmake)
 endif()
 
 if(PTOSIM_TESTS)

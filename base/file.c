@@ -93,10 +93,16 @@ static bool give_name(pto_output *output)
     return linkat(AT_FDCWD, self, AT_FDCWD, output->temporary_path, AT_SYMLINK_FOLLOW) == 0;
 }
 
+pto_status pto_output_flush(pto_output *output, pto_error *error)
+{
+    bool failed = output->stream && (fflush(output->stream) != 0 || ferror(output->stream));
+    return failed ? cannot_write(output, output->path, error) : PTO_OK;
+}
+
 pto_status pto_output_commit(pto_output *output, pto_error *error)
 {
-    if (fflush(output->stream) != 0 || ferror(output->stream) ||
-        (output->unnamed && !give_name(output)))
+    PTO_TRY(pto_output_flush(output, error));
+    if (output->unnamed && !give_name(output))
         return cannot_write(output, output->path, error);
     int closed = fclose(output->stream);
     output->stream = NULL;

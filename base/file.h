@@ -23,6 +23,9 @@ typedef struct {
 } pto_output;
 
 pto_status pto_output_open(pto_output *output, const char *path, pto_error *error);
+/* Reports any write error so far. Call it on each of several outputs before committing the first,
+ * so that a full disk replaces none of them. Harmless on one that is not open. */
+pto_status pto_output_flush(pto_output *output, pto_error *error);
 /* Closes the file and moves it into place, reporting any earlier write error. */
 pto_status pto_output_commit(pto_output *output, pto_error *error);
 /* Drops the file. Harmless after a commit, a failed open, or on all zeros. */

@@ -169,7 +169,7 @@ static pto_status time_program(run_state *run, pto_error *error)
     pto_status status = own ? PTO_OK : pto_out_of_memory(error);
     /* What others can see cannot be started over, so find out first whether values are needed. */
     if (status == PTO_OK && !run->tensors &&
-        (options->l2 || (!options->warm_l2 && (options->observers || options->scheduler)))) {
+        (options->l2 || (!options->warm_l2 && options->observers))) {
         pto_l2 *probe = pto_l2_create(run->chip);
         status = probe ? rehearse(run, probe, error) : pto_out_of_memory(error);
         pto_l2_destroy(probe);

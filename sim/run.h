@@ -39,7 +39,8 @@ typedef struct {
     const pto_expected *expected;
     pto_watch *watches;      /* shown the values as they are computed; or NULL */
     pto_observer *observers; /* a list, told of the timing as it unfolds */
-    /* Drives the timing to its end in place of the native loop. */
+    /* Drives the timing to its end in place of the native loop. A timing-only run that turns out to
+     * need values calls it again. */
     pto_status (*scheduler)(pto_timing *timing, void *context, pto_error *error);
     /* Called on the caller's thread every few milliseconds. False stops the run. */
     bool (*progress)(void *context, const char *phase, uint64_t instructions_done,

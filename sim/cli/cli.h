@@ -3,6 +3,7 @@
 #define PTO_SIM_CLI_CLI_H
 
 #include "sim/run.h"
+#include "sim/systemc/engine.h"
 
 typedef PTO_ARRAY(const char *) cli_strings;
 
@@ -35,6 +36,10 @@ pto_status cli_split(const char *option, const char *pair, char name[static PTO_
 pto_status cli_change_chip(const cli_options *options, pto_chip *chip, pto_error *error);
 /* The chip that --chip and --set describe. */
 pto_status cli_load_chip(const cli_options *options, pto_chip *chip, pto_error *error);
+
+/* Loads the scheduler that --engine names; NULL is the native one. */
+pto_status cli_load_engine(const cli_options *options, pto_systemc_engine_fn **engine,
+                           pto_error *error);
 
 /* What `run` and `replay` share: loads --in and --expect, runs, writes every output and reports. */
 pto_status cli_simulate(const cli_options *options, const pto_chip *chip,

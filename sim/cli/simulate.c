@@ -27,6 +27,7 @@ typedef struct {
     const pto_chip *chip;
     const pto_program *program;
     pto_run_options run;
+    pto_systemc_engine_fn *engine;
     pto_memory *memory;
     pto_expected *expected;
     tensor_output *outputs;
@@ -48,6 +49,18 @@ static bool show_progress(void *context, const char *phase, uint64_t done, uint6
         sim->progress_shown = true;
     }
     return true;
+}
+
+static void show_timing_progress(void *context)
+{
+    show_progress(context, "timing", ((simulation *)context)->result.instructions, 0);
+}
+
+static pto_status schedule(pto_timing *timing, void *context, pto_error *error)
+{
+    simulation *sim = context;
+    return sim->engine(timing, sim->chip->clock_mhz,
+                       sim->run.progress ? show_timing_progress : NULL, sim, error);
 }
 
 static pto_status record(void *context, const pto_run_view *view, pto_error *error)
@@ -142,6 +155,7 @@ static pto_status set_up(simulation *sim, pto_error *error)
     if (options->timing_only && options->out.count + options->expect.count)
         return pto_fail(error, PTO_BAD_INPUT,
                         "--timing-only computes no values, so it cannot go with --out or --expect");
+    PTO_TRY(cli_load_engine(options, &sim->engine, error));
     sim->expected = calloc(sim->program->tensors.count + 1, sizeof *sim->expected);
     sim->outputs = calloc(options->out.count + 1, sizeof *sim->outputs);
     if (!sim->expected || !sim->outputs)
@@ -153,6 +167,7 @@ static pto_status set_up(simulation *sim, pto_error *error)
                                  .threads = (int)threads,
                                  .simd = options->simd,
                                  .expected = sim->expected,
+                                 .scheduler = sim->engine ? schedule : NULL,
                                  .progress = isatty(STDERR_FILENO) ? show_progress : NULL,
                                  .afterwards = options->record ? record : NULL,
                                  .context = sim};
@@ -162,7 +177,7 @@ static pto_status set_up(simulation *sim, pto_error *error)
     if (options->record)
         PTO_TRY(pto_output_open(&sim->recording, options->record, error));
     pto_profile_options files = {options->timeline, options->report, options->pipes,
-                                 options->window, options->cores};
+                                 options->window,   options->cores,  options->vcd};
     PTO_TRY(pto_profile_create(&files, &sim->profile, error));
     sim->next_progress_seconds = pto_host_seconds() + PROGRESS_DELAY_SECONDS;
     for (size_t i = 0; i < options->out.count; i++) {
@@ -183,10 +198,12 @@ static pto_status write_outputs(simulation *sim, pto_error *error)
         PTO_TRY(pto_memory_get(sim->memory, output->tensor, &data, error));
         PTO_TRY(pto_tensor_save(&output->file, output->path,
                                 &sim->program->tensors.items[output->tensor], data, error));
+        PTO_TRY(pto_output_flush(&output->file, error));
     }
+    PTO_TRY(pto_output_flush(&sim->recording, error));
+    PTO_TRY(pto_profile_commit(sim->profile, error));
     for (size_t i = 0; i < sim->options->out.count; i++)
         PTO_TRY(pto_output_commit(&sim->outputs[i].file, error));
-    PTO_TRY(pto_profile_commit(sim->profile, error));
     return sim->recording.stream ? pto_output_commit(&sim->recording, error) : PTO_OK;
 }
 

@@ -6,12 +6,13 @@
 #include "sim/report/run_page.h"
 #include "sim/report/selection.h"
 #include "sim/report/timeline.h"
+#include "sim/report/waveform.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { TIMELINE, REPORT, PIPES, FILE_COUNT, CROSS_SLOTS = 1 << 12, STREAM_BYTES = 1 << 18 };
+enum { TIMELINE, REPORT, PIPES, VCD, FILE_COUNT, CROSS_SLOTS = 1 << 12, STREAM_BYTES = 1 << 18 };
 
 /* Where an arrow would start: 1 + a cycle on the lane that set a flag, or 0 if that is not shown.
  */
@@ -44,6 +45,7 @@ struct pto_profile {
     pto_sites sites;
     pto_timeline timeline;
     pto_run_page *page;
+    pto_waveform *waveform;
     pto_bandwidth bandwidth;
     cross_set cross_sets[CROSS_SLOTS];
     char stream_buffer[STREAM_BYTES];
@@ -205,12 +207,14 @@ static pto_status on_transfer(pto_observer *self, uint64_t from_cycle, uint64_t 
 pto_status pto_profile_create(const pto_profile_options *options, pto_profile **profile,
                               pto_error *error)
 {
-    const char *const paths[FILE_COUNT] = {options->timeline, options->report, options->pipes};
+    const char *const paths[FILE_COUNT] = {options->timeline, options->report, options->pipes,
+                                           options->vcd};
     *profile = NULL;
-    if ((options->window || options->cores) && !options->timeline && !options->report)
+    if ((options->window || options->cores) && !options->timeline && !options->report &&
+        !options->vcd)
         return pto_fail(error, PTO_BAD_INPUT,
                         "a window or a list of cores needs a timeline or a report to apply to");
-    if (!options->timeline && !options->report && !options->pipes)
+    if (!options->timeline && !options->report && !options->pipes && !options->vcd)
         return PTO_OK;
     pto_profile *made = calloc(1, sizeof *made);
     if (!made)
@@ -249,6 +253,7 @@ void pto_profile_destroy(pto_profile *profile)
     for (int i = 0; i < FILE_COUNT; i++)
         pto_output_discard(&profile->files[i]);
     pto_run_page_destroy(profile->page);
+    pto_waveform_destroy(profile->waveform);
     pto_sites_free(&profile->sites);
     pto_result_free(&profile->total);
     free(profile->selection.cores.items);
@@ -278,6 +283,11 @@ static pto_status adopt_chip(pto_profile *profile, const pto_chip *chip, pto_err
                        PTO_MAX(to_cycles(chip, profile->selection.to_us), from_cycle + 1));
     if (profile->files[REPORT].stream && !profile->page &&
         !(profile->page = pto_run_page_create(chip)))
+        return pto_out_of_memory(error);
+    if (profile->files[VCD].stream && !profile->waveform &&
+        !(profile->waveform =
+              pto_waveform_create(profile->files[VCD].stream, chip, &profile->selection, from_cycle,
+                                  profile->bandwidth.to_cycle)))
         return pto_out_of_memory(error);
     profile->cores = calloc((size_t)chip->cube_cores * PTO_MAX_LANES, sizeof *profile->cores);
     return profile->cores ? PTO_OK : pto_out_of_memory(error);
@@ -313,8 +323,13 @@ pto_status pto_profile_run(pto_profile *profile, const pto_program *program, con
     profile->observer.next = options->observers;
     if (profile->timeline.stream || profile->page)
         watched.observers = &profile->observer;
+    if (profile->waveform)
+        watched.observers =
+            pto_waveform_begin_launch(profile->waveform, profile->launch_cycle, watched.observers);
     profile->traffic = (pto_global_traffic){0};
     pto_status status = pto_run(program, chip, memory, &watched, result, error);
+    if (profile->waveform)
+        pto_waveform_end_launch(profile->waveform, result->cycles);
     if (status == PTO_OK) {
         status = add_launch(profile, program->title, result, error);
     } else {
@@ -342,8 +357,12 @@ pto_status pto_profile_commit(pto_profile *profile, pto_error *error)
         !pto_run_page_write(profile->page, &profile->total, profile->end_cycle, &profile->sites,
                             &profile->bandwidth, profile->files[REPORT].stream))
         return pto_out_of_memory(error);
+    if (profile->waveform)
+        pto_waveform_end(profile->waveform);
     if (profile->files[PIPES].stream)
         pto_write_pipes_csv(profile->files[PIPES].stream, &profile->chip, &profile->total);
+    for (int i = 0; i < FILE_COUNT; i++)
+        PTO_TRY(pto_output_flush(&profile->files[i], error));
     for (int i = 0; i < FILE_COUNT; i++)
         if (profile->files[i].stream)
             PTO_TRY(pto_output_commit(&profile->files[i], error));

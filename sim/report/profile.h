@@ -1,5 +1,5 @@
-/* The files that show a run: a timeline for Perfetto, an HTML report and a CSV of pipe use. A
- * profile spans any number of launches, laid end to end. */
+/* The files that show a run: a timeline for Perfetto, an HTML report, waveforms and a CSV of pipe
+ * use. A profile spans any number of launches, laid end to end. */
 #ifndef PTO_SIM_REPORT_PROFILE_H
 #define PTO_SIM_REPORT_PROFILE_H
 
@@ -11,6 +11,7 @@ typedef struct {
     /* What the timeline and the report's lanes show; by default everything. */
     const char *window; /* FROM:TO in microseconds; either may be left out */
     const char *cores;  /* such as "cube0-3,vector0" or "vector" */
+    const char *vcd;    /* a path, for waveforms; they keep to the window and the cores too */
 } pto_profile_options;
 
 typedef struct pto_profile pto_profile;

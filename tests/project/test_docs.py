@@ -16,7 +16,7 @@ def commands(page):
 
 @pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
 def test_the_commands_shown_work(page, tmp_path):
-    for folder in ("examples", "models", "scripts"):
+    for folder in ("build", "examples", "models", "scripts"):
         (tmp_path / folder).symlink_to(ROOT / folder)
     path = os.pathsep.join(
         [str(ROOT / "build"), os.path.dirname(sys.executable), os.environ["PATH"]]

@@ -2,7 +2,10 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
+
+enum { HOST_LINE_BYTES = 64, HUGE_PAGE_BYTES = 2 << 20 };
 
 bool pto_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_bytes)
 {
@@ -15,6 +18,16 @@ bool pto_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_
     memcpy(items_pointer, &items, sizeof items);
     *capacity = larger;
     return true;
+}
+
+void *pto_alloc_array(int64_t bytes)
+{
+    int64_t alignment = bytes >= 2 * HUGE_PAGE_BYTES ? HUGE_PAGE_BYTES : HOST_LINE_BYTES;
+    size_t rounded = (size_t)pto_round_up(PTO_MAX(bytes, 1), alignment);
+    void *array = aligned_alloc((size_t)alignment, rounded);
+    if (array && alignment == HUGE_PAGE_BYTES)
+        madvise(array, rounded, MADV_HUGEPAGE);
+    return array;
 }
 
 double pto_host_seconds(void)

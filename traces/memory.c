@@ -4,13 +4,11 @@
 #include "isa/simd.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
-enum { HOST_LINE_BYTES = 64, HUGE_PAGE_BYTES = 2 << 20, FILL_GRAIN = 1 << 20 };
+enum { SURELY_HELD_BYTES = 2 << 20, FILL_GRAIN = 1 << 20 };
 
 typedef enum { ABSENT, MADE, PROVIDED, BOUND } tensor_origin;
 
@@ -62,7 +60,7 @@ uint64_t pto_memory_seed(const pto_memory *memory)
 /* The host would grant more than it has, and kill the process later. */
 static pto_status check_host_room(int64_t bytes, pto_error *error)
 {
-    if (bytes < HUGE_PAGE_BYTES)
+    if (bytes < SURELY_HELD_BYTES)
         return PTO_OK;
     int64_t host_bytes = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
     if (bytes > host_bytes)
@@ -79,13 +77,8 @@ static pto_status allocate(pto_memory *memory, uint32_t tensor, pto_error *error
         return PTO_OK;
     int64_t bytes = memory->program->tensors.items[tensor].bytes;
     PTO_TRY(check_host_room(memory->held_bytes + bytes, error));
-    int64_t alignment = bytes >= 2 * HUGE_PAGE_BYTES ? HUGE_PAGE_BYTES : HOST_LINE_BYTES;
-    size_t rounded = (size_t)pto_round_up(PTO_MAX(bytes, 1), alignment);
-    memory->data[tensor] = aligned_alloc((size_t)alignment, rounded);
-    if (!memory->data[tensor])
+    if (!(memory->data[tensor] = pto_alloc_array(bytes)))
         return pto_out_of_memory(error);
-    if (alignment == HUGE_PAGE_BYTES)
-        madvise(memory->data[tensor], rounded, MADV_HUGEPAGE);
     memory->held_bytes += bytes;
     return PTO_OK;
 }
@@ -111,6 +104,12 @@ static void fill_poison(void *context, int64_t begin, int64_t end)
     memset(((const filling *)context)->data + begin, PTO_POISON_BYTE, (size_t)(end - begin));
 }
 
+static int32_t floor_to_int32(double value)
+{
+    value = PTO_MIN(PTO_MAX(value, INT32_MIN), INT32_MAX);
+    return (int32_t)value - (value < (int32_t)value);
+}
+
 /* Each element depends on the seed, the tensor and its own index alone. Traces store only the seed,
  * so these values are part of their format. */
 static void fill_random(void *context, int64_t begin, int64_t end)
@@ -131,8 +130,7 @@ static void fill_random(void *context, int64_t begin, int64_t end)
                 if (real)
                     lanes[i + half].real = (float)pair[half];
                 else
-                    lanes[i + half].integer =
-                        (int32_t)fmin(fmax(floor(pair[half]), INT32_MIN), INT32_MAX);
+                    lanes[i + half].integer = floor_to_int32(pair[half]);
         }
         fill->simd->convert(fill->data + pto_dtype_bytes(dtype, first), dtype, lanes,
                             real ? PTO_FP32 : PTO_INT32, count, PTO_ROUND_NONE, false);

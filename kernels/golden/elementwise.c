@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { EXACT = -1, STRIP = 1024 };
+enum { EXACT = -1, STRIP = PTO_GOLDEN_STRIP };
 
 static double real_remainder(double a, double b)
 {
@@ -46,10 +46,7 @@ static int64_t common_divisor(int64_t a, int64_t b)
     return b ? common_divisor(b, a % b) : llabs(a);
 }
 
-typedef union {
-    double real[STRIP];
-    int64_t integer[STRIP];
-} strip;
+typedef pto_golden_strip strip;
 
 /* Leaves its results in the first operand's strip. */
 typedef void strip_fn(strip *x, int64_t count, const pto_golden_call *call);
@@ -124,14 +121,62 @@ static void apply_range(void *context, int64_t begin, int64_t end)
             load(j, &call->in[i], first, count, &x[i]);
         j->function->apply(x, count, call);
         if (j->function->integer) {
-            for (int64_t i = 0; i < count; i++)
-                pto_golden_put_integer(j->request->out, dtype, first + i, x[0].integer[i]);
+            pto_golden_put_integers(j->request->out, dtype, first, count, x[0].integer);
             continue;
         }
         if (j->function->ulps == EXACT || !pto_dtype_is_float(dtype))
             pto_golden_round(dtype, j->round, x[0].real, count);
         pto_golden_put(j->request->out, dtype, first, 1, count, x[0].real);
     }
+}
+
+typedef struct {
+    const pto_golden_array *x;
+    const pto_expected *table;
+    void *results;
+} lookup;
+
+static void look_up_range(void *context, int64_t begin, int64_t end)
+{
+    const lookup *l = context;
+    pto_dtype code = pto_dtype_bits(l->x->dtype) == 8 ? PTO_UINT8 : PTO_UINT16;
+    int64_t codes[STRIP];
+    for (int64_t first = begin; first < end; first += STRIP) {
+        int64_t count = PTO_MIN(STRIP, end - first);
+        pto_golden_integers(code, l->x->data, first, count, codes);
+        pto_golden_pick(l->table->dtype, l->table->data, 0, codes, count,
+                        (char *)l->results + pto_dtype_bytes(l->table->dtype, first));
+    }
+}
+
+/* A lone operand of 8 or 16 bits has few values, so the function is worked out once for each. */
+static pto_status apply_by_table(job j)
+{
+    const pto_golden_request *whole = j.request;
+    pto_golden_call call = *whole->call;
+    int bits = pto_dtype_bits(call.in->dtype);
+    pto_expected table = {0};
+    pto_golden_request request = {.call = &call, .out = &table};
+    j.request = &request;
+    j.run = INT64_C(1) << bits;
+    uint16_t *codes = malloc(j.run * sizeof *codes);
+    call.in[0] = (pto_golden_array){codes, call.in->dtype, 1, {j.run}};
+    call.out[0] = (pto_golden_array){NULL, call.out->dtype, 1, {j.run}};
+    pto_status status = codes ? pto_golden_result(call.out, true, &table, whole->error)
+                              : pto_out_of_memory(whole->error);
+    if (codes && status == PTO_OK) {
+        for (int64_t i = 0; i < j.run; i++)
+            if (bits == 8)
+                ((uint8_t *)codes)[i] = (uint8_t)i;
+            else
+                codes[i] = (uint16_t)i;
+        apply_range(&j, 0, j.run);
+        pto_parallel_for(whole->threads, pto_golden_count(whole->call->out), 256 * STRIP,
+                         look_up_range, &(lookup){whole->call->in, &table, whole->out->data});
+    }
+    free(codes);
+    free(table.data);
+    return status;
 }
 
 static pto_status apply(const pto_golden_request *request, const function *f)
@@ -149,6 +194,9 @@ static pto_status apply(const pto_golden_request *request, const function *f)
         request->out->rtol += f->ulps * pto_golden_epsilon(PTO_FP32);
         request->out->atol += y->dtype == PTO_FP32 ? f->atol_32 : f->atol_16;
     }
+    int bits = pto_dtype_bits(call->in->dtype);
+    if (!call->in[1].rank && (bits == 8 || bits == 16) && pto_golden_count(y) > 2 << bits)
+        return apply_by_table(j);
     pto_parallel_for(request->threads, pto_golden_count(y), 64 * STRIP, apply_range, &j);
     return PTO_OK;
 }

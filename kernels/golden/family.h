@@ -4,6 +4,14 @@
 
 #include "kernels/golden/operator.h"
 
+/* The elements that are decoded at a time. */
+enum { PTO_GOLDEN_STRIP = 1024 };
+
+typedef union {
+    double real[PTO_GOLDEN_STRIP];
+    int64_t integer[PTO_GOLDEN_STRIP];
+} pto_golden_strip;
+
 typedef struct {
     const char *name;
     const pto_golden_call *call;
@@ -48,6 +56,7 @@ pto_status pto_golden_result(const pto_golden_array *array, bool exact, pto_expe
 /* Stores values of `dtype` at `first`, `first + step` and so on. Integers keep their low bits. */
 void pto_golden_put(pto_expected *out, pto_dtype dtype, int64_t first, int64_t step, int64_t count,
                     const double *values);
-void pto_golden_put_integer(pto_expected *out, pto_dtype dtype, int64_t number, int64_t value);
+void pto_golden_put_integers(pto_expected *out, pto_dtype dtype, int64_t first, int64_t count,
+                             const int64_t *values);
 
 #endif

@@ -1,13 +1,12 @@
 #include "kernels/golden/golden.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 pto_status pto_golden_gather_rows(const void *table, const int32_t *index, int64_t count,
                                   int64_t row_bytes, pto_dtype dtype, pto_expected *out,
                                   pto_error *error)
 {
-    char *rows = malloc(PTO_MAX(count * row_bytes, 1));
+    char *rows = pto_alloc_array(count * row_bytes);
     *out = (pto_expected){rows, dtype};
     if (!rows)
         return pto_out_of_memory(error);

@@ -14,6 +14,9 @@ void pto_golden_doubles(pto_dtype dtype, const void *array, int64_t first, int64
 /* For integer dtypes alone. */
 void pto_golden_integers(pto_dtype dtype, const void *array, int64_t first, int64_t count,
                          int64_t *values);
+/* Copies the elements at `first` plus each offset, undecoded. The dtype must be of whole bytes. */
+void pto_golden_pick(pto_dtype dtype, const void *array, int64_t first, const int64_t *offsets,
+                     int64_t count, void *picked);
 /* As floats, on several threads, into memory from malloc. NULL when memory runs out. */
 float *pto_golden_decoded(pto_dtype dtype, const void *array, int64_t count, int threads);
 

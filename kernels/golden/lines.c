@@ -206,8 +206,7 @@ static double argsort(const line *l)
     return 0;
 }
 
-/* The relative tolerance is one unit in the last place of the dtype, plus ulps + sqrt(n) of FP32.
- */
+/* rtol is one unit in the last place of the dtype, plus ulps + sqrt(n) of FP32. */
 enum { EXACT = -1 };
 
 typedef struct {
@@ -244,10 +243,9 @@ static void read_line(const job *j, int64_t number, const line *l)
     int64_t at[PTO_MAX_RANK] = {0};
     pto_golden_locate(&j->across, number, at);
     int64_t first = pto_golden_number(in, at);
-    if (!j->offsets)
-        pto_golden_doubles(in->dtype, in->data, first, j->n, l->x);
-    for (int64_t i = 0; j->offsets && i < j->n; i++)
-        pto_golden_doubles(in->dtype, in->data, first + j->offsets[i], 1, &l->x[i]);
+    if (j->offsets)
+        pto_golden_pick(in->dtype, in->data, first, j->offsets, j->n, l->y);
+    pto_golden_doubles(in->dtype, j->offsets ? l->y : in->data, j->offsets ? 0 : first, j->n, l->x);
     /* The other inputs hold one line, or several that repeat. */
     for (int i = 1; i < PTO_GOLDEN_INPUTS && in[i].rank; i++)
         pto_golden_doubles(in[i].dtype, in[i].data, number * j->n % pto_golden_count(&in[i]), j->n,

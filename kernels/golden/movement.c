@@ -7,119 +7,135 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Turns a result's coordinates into those of its source, and returns that input; or returns NULL
- * and sets `value`. */
-typedef const pto_golden_array *pick_fn(const pto_golden_call *c, int64_t *at, double *value);
-/* Turns an update's coordinates into those of the result that it changes. */
-typedef void place_fn(const pto_golden_call *c, int64_t *at);
+enum { STRIP = PTO_GOLDEN_STRIP };
 
-static int64_t index_at(const pto_golden_call *c, int64_t number)
+/* Neighbouring results in one row, and where they come from. */
+typedef struct {
+    int64_t at[PTO_MAX_RANK]; /* the first result's coordinates, then those of its source */
+    int64_t count;
+    const pto_golden_array *from; /* or NULL, if they are value, value + step and so on */
+    int axis;                     /* of `from`, along which they advance */
+    double value, step;
+} piece;
+
+/* Gets a piece that goes to the row's end and is taken from the same place in the first input.
+ * Corrects it, and shortens it to where the rule changes. */
+typedef void pick_fn(const pto_golden_call *c, piece *p);
+
+static int64_t index_at(const pto_golden_array *indices, int64_t number)
 {
     int64_t index;
-    pto_golden_integers(c->in[1].dtype, c->in[1].data, number, 1, &index);
+    pto_golden_integers(indices->dtype, indices->data, number, 1, &index);
     return index;
 }
 
-#define PICK(name)                                                           \
-    static const pto_golden_array *name(const pto_golden_call *c,            \
-                                        __attribute__((unused)) int64_t *at, \
-                                        __attribute__((unused)) double *value)
+/* Whether the piece lies before column `bound`. It is cut there. */
+static bool lies_before(piece *p, int64_t bound)
+{
+    if (p->at[p->axis] >= bound)
+        return false;
+    p->count = PTO_MIN(p->count, bound - p->at[p->axis]);
+    return true;
+}
+
+#define PICK(name)                                                     \
+    static void name(__attribute__((unused)) const pto_golden_call *c, \
+                     __attribute__((unused)) piece *p)
 
 PICK(same)
 {
-    return c->in;
 }
 
 PICK(full)
 {
-    *value = c->real[0];
-    return NULL;
+    p->from = NULL;
+    p->value = c->real[0];
 }
 
 PICK(arange)
 {
-    *value = c->real[0] + (double)at[0] * c->real[1];
-    return NULL;
+    p->from = NULL;
+    p->step = c->real[1];
+    p->value = c->real[0] + (double)p->at[0] * p->step;
 }
 
 PICK(one_hot)
 {
-    int64_t label;
-    pto_golden_integers(c->in->dtype, c->in->data, pto_golden_number(c->in, at), 1, &label);
-    *value = label == at[c->in->rank];
-    return NULL;
+    int64_t label = index_at(c->in, pto_golden_number(c->in, p->at));
+    p->from = NULL;
+    p->value = !lies_before(p, label) && lies_before(p, label + 1);
 }
 
 PICK(triu)
 {
-    return at[c->in->rank - 1] - at[c->in->rank - 2] >= c->integer ? c->in : NULL;
+    p->from = lies_before(p, p->at[p->axis - 1] + c->integer) ? NULL : c->in;
 }
 
 PICK(tril)
 {
-    return at[c->in->rank - 1] - at[c->in->rank - 2] <= c->integer ? c->in : NULL;
+    p->from = lies_before(p, p->at[p->axis - 1] + c->integer + 1) ? c->in : NULL;
 }
 
 PICK(permute)
 {
-    int64_t to[PTO_MAX_RANK];
-    memcpy(to, at, sizeof to);
+    piece result = *p;
     for (int axis = 0; axis < c->in->rank; axis++)
-        at[c->order[axis]] = to[axis];
-    return c->in;
+        p->at[c->order[axis]] = result.at[axis];
+    p->axis = c->order[p->axis];
 }
 
 PICK(slice)
 {
     for (int axis = 0; axis < c->in->rank; axis++)
-        at[axis] += c->offset[axis];
-    return c->in;
+        p->at[axis] += c->offset[axis];
+}
+
+/* The first input's corner, of the extents in `kept`, and a constant beyond it. */
+static void surround(const pto_golden_call *c, piece *p, const int64_t *kept)
+{
+    bool inside = lies_before(p, kept[p->axis]);
+    for (int axis = 0; axis < p->axis; axis++)
+        inside &= p->at[axis] < kept[axis];
+    if (!inside)
+        full(c, p);
 }
 
 PICK(pad)
 {
-    *value = c->real[0];
-    for (int axis = 0; axis < c->in->rank; axis++)
-        if (at[axis] >= c->in->shape[axis])
-            return NULL;
-    return c->in;
+    surround(c, p, c->in->shape);
+}
+
+PICK(fillpad)
+{
+    surround(c, p, c->offset);
 }
 
 PICK(concat)
 {
-    if (at[c->dim] < c->in->shape[c->dim])
-        return c->in;
-    at[c->dim] -= c->in->shape[c->dim];
-    return &c->in[1];
+    int64_t extent = c->in->shape[c->dim];
+    if (c->dim == p->axis ? lies_before(p, extent) : p->at[c->dim] < extent)
+        return;
+    p->at[c->dim] -= extent;
+    p->from = &c->in[1];
 }
 
 PICK(gather)
 {
-    at[c->dim] = index_at(c, pto_golden_number(&c->in[1], at));
-    return c->in;
+    p->at[c->dim] = index_at(&c->in[1], pto_golden_number(&c->in[1], p->at));
+    p->count = 1;
 }
 
 PICK(index_select)
 {
-    at[c->dim] = index_at(c, at[c->dim]);
-    return c->in;
-}
-
-static void scatter(const pto_golden_call *c, int64_t *at)
-{
-    gather(c, at, NULL);
-}
-
-static void by_slices(const pto_golden_call *c, int64_t *at)
-{
-    index_select(c, at, NULL);
+    p->at[c->dim] = index_at(&c->in[1], p->at[c->dim]);
+    p->count = c->dim == p->axis ? 1 : p->count;
 }
 
 typedef struct {
     const char *name;
     pick_fn *pick;
-    bool indexed;    /* the second input holds positions on the axis `dim` */
-    place_fn *place; /* of the third input's elements, in row-major order */
+    bool indexed;   /* the second input holds positions on the axis `dim` */
+    pick_fn *place; /* if set, the third input then changes the elements that this picks */
 } function;
 
 static const function functions[] = {
@@ -134,13 +150,14 @@ static const function functions[] = {
     {"permute", permute},
     {"slice", slice},
     {"pad", pad},
+    {"fillpad", fillpad},
     {"concat", concat},
     {"gather", gather, true},
     {"index_select", index_select, true},
-    {"scatter", same, true, scatter},
-    {"index_add", same, true, by_slices},
-    {"index_put", same, true, by_slices},
-    {"scatter_update", same, true, by_slices},
+    {"scatter", same, true, gather},
+    {"index_add", same, true, index_select},
+    {"index_put", same, true, index_select},
+    {"scatter_update", same, true, index_select},
 };
 
 typedef struct {
@@ -148,66 +165,127 @@ typedef struct {
     const function *function;
 } job;
 
-static void put_real(const pto_golden_request *request, int64_t number, double value)
+/* The piece of `array` that starts at `at`. */
+static piece piece_at(const pto_golden_call *c, pick_fn *pick, const pto_golden_array *array,
+                      const int64_t *at, int64_t most)
 {
-    pto_dtype dtype = request->call->out->dtype;
-    pto_golden_round(dtype, pto_dtype_is_float(dtype) ? PTO_ROUND_RINT : PTO_ROUND_TRUNC, &value,
-                     1);
-    pto_golden_put(request->out, dtype, number, 1, 1, &value);
+    piece p = {.from = c->in, .axis = array->rank - 1};
+    memcpy(p.at, at, sizeof p.at);
+    p.count = PTO_MIN(PTO_MIN(most, STRIP), array->shape[p.axis] - at[p.axis]);
+    pick(c, &p);
+    return p;
 }
 
-/* result[number] = result[number] (update) from[source] */
-static void update(const pto_golden_request *request, int64_t number, pto_golden_update how,
-                   const pto_golden_array *from, int64_t source)
+static void advance(const pto_golden_array *array, int64_t *at, int64_t count)
+{
+    at[array->rank - 1] += count;
+    for (int axis = array->rank - 1; axis > 0 && at[axis] == array->shape[axis]; axis--) {
+        at[axis] = 0;
+        at[axis - 1]++;
+    }
+}
+
+static void put_rounded(const pto_golden_request *request, int64_t first, int64_t count,
+                        double *values)
+{
+    pto_dtype dtype = request->call->out->dtype;
+    pto_golden_round(dtype, pto_dtype_is_float(dtype) ? PTO_ROUND_RINT : PTO_ROUND_TRUNC, values,
+                     count);
+    pto_golden_put(request->out, dtype, first, 1, count, values);
+}
+
+/* Applies `count` elements of `data`, which has the result's dtype, from result `first` on. */
+static void update(const pto_golden_request *request, int64_t first, int64_t count,
+                   pto_golden_update how, const void *data)
 {
     pto_expected *out = request->out;
+    pto_dtype dtype = request->call->out->dtype;
+    int64_t combined = how == PTO_GOLDEN_REPLACE ? 0 : count;
     bool adds = how == PTO_GOLDEN_ADD;
-    if (pto_dtype_is_float(from->dtype)) {
-        double old, value;
-        pto_golden_doubles(from->dtype, from->data, source, 1, &value);
-        if (how == PTO_GOLDEN_REPLACE) {
-            pto_golden_put(out, from->dtype, number, 1, 1, &value);
-            return;
-        }
-        pto_golden_doubles(out->dtype, out->data, number, 1, &old);
-        put_real(request, number, adds ? old + value : old * value);
-    } else {
-        int64_t old, value;
-        pto_golden_integers(from->dtype, from->data, source, 1, &value);
-        if (how != PTO_GOLDEN_REPLACE) {
-            pto_golden_integers(out->dtype, out->data, number, 1, &old);
-            value = (int64_t)(adds ? (uint64_t)old + value : (uint64_t)old * value);
-        }
-        pto_golden_put_integer(out, from->dtype, number, value);
+    pto_golden_strip old, new;
+    if (pto_dtype_is_float(dtype)) {
+        pto_golden_doubles(dtype, data, 0, count, new.real);
+        pto_golden_doubles(out->dtype, out->data, first, combined, old.real);
+        for (int64_t i = 0; i < combined; i++)
+            new.real[i] = adds ? old.real[i] + new.real[i] : old.real[i] * new.real[i];
+        pto_golden_round(dtype, PTO_ROUND_RINT, new.real, combined);
+        pto_golden_put(out, dtype, first, 1, count, new.real);
+        return;
     }
+    pto_golden_integers(dtype, data, 0, count, new.integer);
+    pto_golden_integers(out->dtype, out->data, first, combined, old.integer);
+    for (int64_t i = 0; i < combined; i++) {
+        uint64_t a = (uint64_t)old.integer[i], b = (uint64_t)new.integer[i];
+        new.integer[i] = (int64_t)(adds ? a + b : a * b);
+    }
+    pto_golden_put_integers(out, dtype, first, count, new.integer);
+}
+
+/* Copies a piece's elements, undecoded. */
+static void fetch(const piece *p, void *to)
+{
+    const pto_golden_array *from = p->from;
+    int64_t offsets[STRIP], stride = from->shape[p->axis] > 1;
+    for (int axis = p->axis + 1; axis < from->rank; axis++)
+        stride *= from->shape[axis];
+    for (int64_t i = 0; i < p->count; i++)
+        offsets[i] = i * stride;
+    pto_golden_pick(from->dtype, from->data, pto_golden_number(from, p->at), offsets, p->count, to);
 }
 
 static void pick_range(void *context, int64_t begin, int64_t end)
 {
     const job *j = context;
     const pto_golden_call *c = j->request->call;
-    int64_t next[PTO_MAX_RANK] = {0}, at[PTO_MAX_RANK];
-    pto_golden_locate(c->out, begin, next);
-    for (int64_t number = begin; number < end; number++) {
-        double value = 0;
-        memcpy(at, next, sizeof at);
-        const pto_golden_array *from = j->function->pick(c, at, &value);
-        if (from)
-            update(j->request, number, PTO_GOLDEN_REPLACE, from, pto_golden_number(from, at));
-        else
-            put_real(j->request, number, value);
-        for (int axis = c->out->rank - 1; axis >= 0 && ++next[axis] == c->out->shape[axis]; axis--)
-            next[axis] = 0;
+    int64_t at[PTO_MAX_RANK] = {0}, fetched = 0;
+    pto_golden_strip room;
+    pto_golden_locate(c->out, begin, at);
+    for (int64_t number = begin; number < end;) {
+        piece p =
+            piece_at(c, j->function->pick, c->out, at, PTO_MIN(end - number, STRIP - fetched));
+        if (p.from) {
+            fetch(&p, (char *)&room + pto_dtype_bytes(c->out->dtype, fetched));
+            fetched += p.count;
+            number += p.count;
+        }
+        if (!p.from || fetched == STRIP || number == end) {
+            update(j->request, number - fetched, fetched, PTO_GOLDEN_REPLACE, &room);
+            fetched = 0;
+        }
+        if (!p.from) {
+            for (int32_t i = 0; i < p.count; i++)
+                room.real[i] = p.value + i * p.step;
+            put_rounded(j->request, number, p.count, room.real);
+            number += p.count;
+        }
+        advance(c->out, at, p.count);
+    }
+}
+
+/* In row-major order. */
+static void place_all(const pto_golden_request *request, pick_fn *place)
+{
+    const pto_golden_call *c = request->call;
+    const pto_golden_array *src = &c->in[2];
+    int64_t at[PTO_MAX_RANK] = {0};
+    for (int64_t number = 0, count = pto_golden_count(src); number < count;) {
+        piece p = piece_at(c, place, src, at, STRIP);
+        update(request, pto_golden_number(c->out, p.at), p.count, (pto_golden_update)c->integer,
+               (const char *)src->data + pto_dtype_bytes(src->dtype, number));
+        number += p.count;
+        advance(src, at, p.count);
     }
 }
 
 static pto_status check_indices(const pto_golden_call *c, pto_error *error)
 {
-    for (int64_t i = 0; i < pto_golden_count(&c->in[1]); i++)
-        if (index_at(c, i) < 0 || index_at(c, i) >= c->in->shape[c->dim])
+    for (int64_t i = 0, count = pto_golden_count(&c->in[1]); i < count; i++) {
+        int64_t index = index_at(&c->in[1], i);
+        if (index < 0 || index >= c->in->shape[c->dim])
             return pto_fault(error, PTO_KIND_BOUNDS,
-                             "index %" PRId64 " is %" PRId64 ", outside 0 to %" PRId64, i,
-                             index_at(c, i), c->in->shape[c->dim] - 1);
+                             "index %" PRId64 " is %" PRId64 ", outside 0 to %" PRId64, i, index,
+                             c->in->shape[c->dim] - 1);
+    }
     return PTO_OK;
 }
 
@@ -233,12 +311,8 @@ static pto_status apply(const pto_golden_request *request, const function *f)
     if (rounds)
         request->out->atol += 0x1p-22 * (fabs(c->real[0]) + fabs(c->real[1]) * (double)count);
     pto_parallel_for(request->threads, count, 1 << 16, pick_range, &(job){request, f});
-    for (int64_t i = 0; f->place && i < pto_golden_count(&c->in[2]); i++) {
-        int64_t at[PTO_MAX_RANK] = {0};
-        pto_golden_locate(&c->in[2], i, at);
-        f->place(c, at);
-        update(request, pto_golden_number(c->out, at), (pto_golden_update)c->integer, &c->in[2], i);
-    }
+    if (f->place)
+        place_all(request, f->place);
     return PTO_OK;
 }
 

@@ -1,6 +1,6 @@
 #include "kernels/golden/family.h"
 
-#include <stdlib.h>
+#include <string.h>
 
 pto_status pto_golden_result(const pto_golden_array *array, bool exact, pto_expected *out,
                              pto_error *error)
@@ -13,26 +13,30 @@ pto_status pto_golden_result(const pto_golden_array *array, bool exact, pto_expe
         return PTO_OK;
     }
     pto_dtype stored = array->dtype == PTO_INT4 ? PTO_INT8 : array->dtype;
-    *out = (pto_expected){malloc(pto_dtype_bytes(stored, count)), stored};
+    *out = (pto_expected){pto_alloc_array(pto_dtype_bytes(stored, count)), stored};
     return out->data ? PTO_OK : pto_out_of_memory(error);
 }
 
-void pto_golden_put_integer(pto_expected *out, pto_dtype dtype, int64_t number, int64_t value)
+void pto_golden_put_integers(pto_expected *out, pto_dtype dtype, int64_t first, int64_t count,
+                             const int64_t *values)
 {
-    value = dtype == PTO_BOOL ? value != 0 : dtype == PTO_INT4 ? ((value & 15) ^ 8) - 8 : value;
-    switch (pto_dtype_bits(out->dtype)) {
-    case 8:
-        ((uint8_t *)out->data)[number] = (uint8_t)value;
-        break;
-    case 16:
-        ((uint16_t *)out->data)[number] = (uint16_t)value;
-        break;
-    case 32:
-        ((uint32_t *)out->data)[number] = (uint32_t)value;
-        break;
-    default:
-        ((int64_t *)out->data)[number] = value;
-    }
+#define PUT(type, value)                \
+    for (int64_t i = 0; i < count; i++) \
+    ((type *)data)[first + i] = (type)(value)
+    void *data = out->data;
+    int bits = pto_dtype_bits(dtype);
+    if (dtype == PTO_BOOL)
+        PUT(uint8_t, values[i] != 0);
+    else if (bits == 4)
+        PUT(int8_t, ((values[i] & 15) ^ 8) - 8);
+    else if (bits == 8)
+        PUT(uint8_t, values[i]);
+    else if (bits == 16)
+        PUT(uint16_t, values[i]);
+    else if (bits == 32)
+        PUT(uint32_t, values[i]);
+    else
+        PUT(int64_t, values[i]);
 }
 
 /* The bits of a whole number. The largest 64-bit integers arrive rounded up to a power of two. */
@@ -43,22 +47,30 @@ static int64_t integer_bits(pto_dtype dtype, double value)
     return value >= 0x1p63 ? INT64_MAX : (int64_t)value;
 }
 
+static void put_run(pto_expected *out, pto_dtype dtype, int64_t first, int64_t count,
+                    const double *values)
+{
+    if (out->dtype == PTO_FP64) {
+        memcpy((double *)out->data + first, values, count * sizeof *values);
+    } else if (out->dtype == PTO_FP32) {
+        float *to = (float *)out->data + first;
+        for (int64_t i = 0; i < count; i++)
+            to[i] = (float)values[i];
+        pto_golden_overflow(dtype, to, count);
+    } else {
+        int64_t integers[PTO_GOLDEN_STRIP];
+        for (int64_t i = 0; i < count; i++)
+            integers[i] = integer_bits(dtype, values[i]);
+        pto_golden_put_integers(out, dtype, first, count, integers);
+    }
+}
+
 void pto_golden_put(pto_expected *out, pto_dtype dtype, int64_t first, int64_t step, int64_t count,
                     const double *values)
 {
-    if (out->dtype == PTO_FP32) {
-        float *to = (float *)out->data + first;
-        for (int64_t i = 0; i < count; i++)
-            to[i * step] = (float)values[i];
-        for (int64_t i = 0; i < (step == 1 ? 1 : count); i++)
-            pto_golden_overflow(dtype, to + i * step, step == 1 ? count : 1);
-        return;
-    }
-    for (int64_t i = 0; i < count; i++)
-        if (out->dtype == PTO_FP64)
-            ((double *)out->data)[first + i * step] = values[i];
-        else
-            pto_golden_put_integer(out, dtype, first + i * step, integer_bits(dtype, values[i]));
+    int64_t run = step == 1 ? PTO_GOLDEN_STRIP : 1;
+    for (int64_t i = 0; i < count; i += run)
+        put_run(out, dtype, first + i * step, PTO_MIN(run, count - i), values + i);
 }
 
 pto_status pto_golden_operator(const char *name, const pto_golden_call *call, int threads,

@@ -4,6 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* For each thread. All the patches at once would take many times the memory of the image. */
+enum { BAND_PIXELS = 1024 };
+
 /* FixPipe keeps 10 bits of a scale's fraction. */
 static double stored_scale(double scale)
 {
@@ -76,12 +79,13 @@ pto_status pto_golden_batch_matmul(const pto_golden_batch *p, int threads, pto_e
     return PTO_OK;
 }
 
-/* Copies the patch under each output pixel into a row. `patches` starts as zeros. */
-static void unfold(const pto_convolution *c, const char *x, char *patches)
+/* Copies the patch under each of some output pixels into a row. */
+static void unfold(const pto_convolution *c, const char *x, int64_t first, int64_t count,
+                   char *patches)
 {
     int64_t pixel_bytes = pto_dtype_bytes(c->dtype, c->channels);
     int64_t taps = c->kernel[0] * c->kernel[1], pixels = c->out_size[0] * c->out_size[1];
-    for (int64_t pixel = 0; pixel < c->batch * pixels; pixel++)
+    for (int64_t pixel = first; pixel < first + count; pixel++)
         for (int64_t tap = 0; tap < taps; tap++, patches += pixel_bytes) {
             int64_t row = pixel % pixels / c->out_size[1] * c->stride[0] - c->padding[0] +
                           tap / c->kernel[1] * c->dilation[0];
@@ -91,6 +95,8 @@ static void unfold(const pto_convolution *c, const char *x, char *patches)
                 memcpy(patches,
                        x + ((pixel / pixels * c->size[0] + row) * c->size[1] + col) * pixel_bytes,
                        pixel_bytes);
+            else
+                memset(patches, 0, pixel_bytes);
         }
 }
 
@@ -103,12 +109,24 @@ pto_status pto_golden_conv2d(const pto_convolution *c, const void *x, const void
                                   .m = c->batch * c->out_size[0] * c->out_size[1],
                                   .n = c->out_channels,
                                   .k = c->kernel[0] * c->kernel[1] * c->channels};
-    char *patches = calloc(product.m, pto_dtype_bytes(c->dtype, product.k));
-    if (!patches)
-        return pto_out_of_memory(error);
-    unfold(c, x, patches);
+    int64_t pixels = product.m, band = PTO_MIN(pixels, (int64_t)threads * BAND_PIXELS);
+    pto_dtype stored = product.out_dtype == PTO_INT32 ? PTO_INT32 : PTO_FP32;
+    int64_t pixel_bytes = pto_dtype_bytes(stored, product.n);
+    char *patches = pto_alloc_array(band * pto_dtype_bytes(c->dtype, product.k));
+    *out = (pto_expected){pto_alloc_array(pixels * pixel_bytes), stored};
+    pto_status status = patches && out->data ? PTO_OK : pto_out_of_memory(error);
     product.a = patches;
-    pto_status status = pto_golden_matmul(&product, threads, out, error);
+    for (int64_t first = 0; patches && out->data && status == PTO_OK && first < pixels;
+         first += band) {
+        pto_expected sums = {0};
+        product.m = PTO_MIN(band, pixels - first);
+        unfold(c, x, first, product.m, patches);
+        if ((status = pto_golden_matmul(&product, threads, &sums, error)) == PTO_OK)
+            memcpy((char *)out->data + first * pixel_bytes, sums.data, product.m * pixel_bytes);
+        out->rtol = sums.rtol;
+        out->atol = fmax(out->atol, sums.atol);
+        free(sums.data);
+    }
     free(patches);
     return status;
 }

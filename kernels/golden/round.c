@@ -66,6 +66,23 @@ static double to_float(pto_dtype dtype, pto_round mode, double x)
     return isnan(x) && isfinite(f->beyond) ? 0 : rounded;
 }
 
+/* The usual case, without a branch: adding a number whose last place is the format's rounds. */
+static void to_nearest(const format *f, double *values, int64_t count)
+{
+    double least = power_of_two(f->least_exponent), largest = f->largest;
+    double shift = 1.5 * power_of_two(DBL_MANT_DIG - 1 - f->fraction_bits);
+    for (int64_t i = 0; i < count; i++) {
+        union {
+            double real;
+            uint64_t bits;
+        } power = {values[i]};
+        power.bits &= UINT64_C(0x7ff) << (DBL_MANT_DIG - 1);
+        double big = PTO_MIN(PTO_MAX(power.real, least), 0x1p512) * shift;
+        double size = fabs(values[i]) + big - big;
+        values[i] = copysign(size > largest ? INFINITY : size, values[i]);
+    }
+}
+
 /* Clamps to at least 32 bits, then keeps the low bits. */
 static double to_integer(pto_dtype dtype, pto_round mode, double x)
 {
@@ -85,6 +102,10 @@ void pto_golden_round(pto_dtype dtype, pto_round round, double *values, int64_t 
 {
     if (dtype == PTO_FP64)
         return;
+    if (dtype <= PTO_BF16 && round == PTO_ROUND_RINT) {
+        to_nearest(&formats[dtype], values, count);
+        return;
+    }
     for (int64_t i = 0; i < count; i++)
         values[i] = dtype == PTO_BOOL           ? values[i] != 0
                     : pto_dtype_is_float(dtype) ? to_float(dtype, round, values[i])

@@ -117,3 +117,16 @@ TEST(kernel_library, tolerances_are_tight)
     CHECK(test_golden_rejects("cast shape=9x999 dtype=fp32", &chip, truncate_a_result));
     CHECK(test_golden_rejects("add shape=9x999 dtype=bf16", &chip, truncate_a_result));
 }
+
+/* From 2^17 elements on, the reference for one operand of 16 bits goes through a table. */
+TEST(kernel_library, references_by_table_are_as_strict)
+{
+    pto_chip chip = test_chip("910b1", "");
+    const char *const commands[] = {"gelu shape=301x499", "cast shape=301x499 out_dtype=bf16"};
+    for (size_t i = 0; i < PTO_COUNT_OF(commands); i++) {
+        test_run run = test_clean(test_try_kernel(commands[i], &chip, NULL));
+        CHECK_EQ(run.result.golden, PTO_GOLDEN_PASS);
+        test_run_free(&run);
+    }
+    CHECK(test_golden_rejects("cast shape=301x499 out_dtype=bf16", &chip, truncate_a_result));
+}

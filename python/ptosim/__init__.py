@@ -11,6 +11,8 @@ from .launch import last_launch
 from .programs import kernels, replay, run
 from .result import Finding, Result
 from .session import Session, current_session, install
+from .sweeps import sweep
+from .sweeps import tune_kernel as tune
 
 __version__ = native.decode(native.lib.pto_python_version)
 __all__ = [
@@ -29,4 +31,6 @@ __all__ = [
     "last_launch",
     "replay",
     "run",
+    "sweep",
+    "tune",
 ]

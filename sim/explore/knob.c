@@ -72,6 +72,8 @@ static pto_status add_items(pto_knob *knob, const char *typed, char *list, pto_e
         item += strspn(item, " ");
         for (char *end = strchr(item, '\0'); end > item && end[-1] == ' ';)
             *--end = '\0';
+        if (!*item && !list && knob->role == PTO_KNOB_AXIS)
+            break;
         if (!*item)
             return pto_fail(error, PTO_BAD_INPUT,
                             "%s=%s lacks a value; write a list without spaces, as in 64,128",

@@ -28,7 +28,8 @@ typedef struct {
 } pto_knob;
 
 pto_status pto_knob_add_value(pto_knob *knob, const char *value, pto_error *error);
-/* Adds the values and ranges of a list with commas. A list or a range makes the knob an axis. */
+/* Adds the values and ranges of a list with commas. A range or a comma, even at the end, makes the
+ * knob an axis. */
 pto_status pto_knob_add_list(pto_knob *knob, const char *list, pto_error *error);
 void pto_knob_free(pto_knob *knob);
 

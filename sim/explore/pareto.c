@@ -15,9 +15,9 @@ static pto_status choose_costs(pto_sweep *sweep, char *list, pto_error *error)
             columns[count++] = column;
         }
     }
-    for (char *name; (name = strsep(&list, ","));) {
+    for (char *name; (name = strtok_r(NULL, ", ", &list));) {
         int index;
-        PTO_TRY(pto_parse_choice("Pareto column", name + strspn(name, " "), names, &index, error));
+        PTO_TRY(pto_parse_choice("Pareto column", name, names, &index, error));
         sweep->is_cost[columns[index]] = true;
     }
     return PTO_OK;

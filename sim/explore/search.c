@@ -1,6 +1,7 @@
 /* A beam search. It starts from the default and a scatter of other points, and looks round each of
- * the few best until all of those have been looked round. Points are measured in batches, and a
- * batch's limit is set before it starts, so threads change nothing. */
+ * the few best until all of those have been looked round; then farther, round the very best. Points
+ * are measured in batches, and a batch's limit is set before it starts, so threads change nothing.
+ */
 #include "sim/explore/search.h"
 
 #include "base/parallel.h"
@@ -10,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { BEAM_WIDTH = 4, FEW_POINTS = 64, BATCH_POINTS = 256, SCATTER_PER_CHOICE = 2 };
+enum { BEAM_WIDTH = 4, FEW_POINTS = 128, BATCH_POINTS = 256, SCATTER_PER_CHOICE = 2 };
 
 /* A point that costs more than the best times this is not worth measuring to its end. */
 #define PROMISING 1.25
@@ -98,14 +99,15 @@ static void try_all(search_state *s)
     }
 }
 
-static void scatter(search_state *s, uint64_t *draws)
+static void scatter(search_state *s)
 {
+    uint64_t draws = 0;
     const pto_search *search = s->search;
     for (uint32_t each = 0; each < search->axes; each++) {
         for (uint32_t i = 0; i < SCATTER_PER_CHOICE * search->choices[each]; i++) {
             point next = {0};
             for (uint32_t axis = 0; axis < search->axes; axis++)
-                next.choice[axis] = (uint32_t)(pto_mix64(++*draws) % search->choices[axis]);
+                next.choice[axis] = (uint32_t)(pto_mix64(++draws) % search->choices[axis]);
             add_if_new(s, next);
         }
     }
@@ -119,8 +121,11 @@ static bool adjacent(uint32_t from, uint32_t to)
     return from != to && (from == 0 || to == 0 || from + 1 == to || to + 1 == from);
 }
 
-/* Each axis in full, and a step along each two at once: tiles trade one side for another. */
-static void expand(search_state *s, point centre, bool in_pairs)
+/* Every change of one axis. Tiles trade one side for another, so STEPS adds a step along each two
+ * axes at once, and PLANES every change of two. */
+typedef enum { LINES, STEPS, PLANES } reach;
+
+static void expand(search_state *s, point centre, reach how_far)
 {
     const pto_search *search = s->search;
     for (uint32_t a = 0; a < search->axes; a++) {
@@ -128,14 +133,12 @@ static void expand(search_state *s, point centre, bool in_pairs)
             point line = centre;
             line.choice[a] = i;
             add_if_new(s, line);
-            for (uint32_t b = a + 1; in_pairs && adjacent(centre.choice[a], i) && b < search->axes;
-                 b++) {
-                point diagonal = line;
-                for (uint32_t j = 0; j < search->choices[b]; j++) {
-                    diagonal.choice[b] = j;
-                    if (adjacent(centre.choice[b], j))
-                        add_if_new(s, diagonal);
-                }
+            for (uint32_t b = a + 1; how_far != LINES && b < search->axes; b++) {
+                point pair = line;
+                for (pair.choice[b] = 0; pair.choice[b] < search->choices[b]; pair.choice[b]++)
+                    if (how_far == PLANES || (adjacent(centre.choice[a], i) &&
+                                              adjacent(centre.choice[b], pair.choice[b])))
+                        add_if_new(s, pair);
             }
         }
     }
@@ -161,12 +164,17 @@ static point *next_centre(search_state *s)
 
 static void follow_beam(search_state *s)
 {
-    uint64_t draws = 0;
-    expand(s, (point){0}, false);
-    scatter(s, &draws);
-    for (point *centre; !s->failed && (centre = next_centre(s));) {
-        centre->expanded = true;
-        expand(s, *centre, true);
+    expand(s, (point){0}, LINES);
+    scatter(s);
+    for (size_t known = 0; !s->failed && known < s->points.count;) {
+        for (point *centre; !s->failed && (centre = next_centre(s));) {
+            centre->expanded = true;
+            expand(s, *centre, STEPS);
+        }
+        known = s->points.count;
+        point best = {0};
+        memcpy(best.choice, s->result->choice, sizeof best.choice);
+        expand(s, best, PLANES);
     }
 }
 

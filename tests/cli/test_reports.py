@@ -35,11 +35,15 @@ def test_the_timeline_agrees_with_the_result(ptosim, tmp_path):
         assert len(slices[name, "tasks"]) == core["tasks"]
         for pipe in core["pipes"].keys() - {"S"}:
             stats, lane = core["pipes"][pipe], slices[name, pipe]
-            contention = sum(stats["stall_cycles"].get(c, 0) for c in ("l2", "hbm", "bank_conflict"))
+            contention = sum(
+                stats["stall_cycles"].get(c, 0) for c in ("l2", "hbm", "bank_conflict")
+            )
             work = sum(event["args"]["cycles"] for event in lane if event["cat"] != "sync")
             assert work == stats["busy_cycles"] + contention, (name, pipe)
     for lane in slices.values():
-        assert all(a["ts"] + a["dur"] <= b["ts"] + 1e-6 for a, b in zip(lane, lane[1:], strict=False))
+        assert all(
+            a["ts"] + a["dur"] <= b["ts"] + 1e-6 for a, b in zip(lane, lane[1:], strict=False)
+        )
 
     starts = {event["id"]: event for event in events(path, "s")}
     arrows = [(starts[end["id"]], end) for end in events(path, "f")]
@@ -57,7 +61,9 @@ def test_a_window_and_cores_keep_exactly_their_slices(ptosim, tmp_path):
     whole, part = lanes(tmp_path / "all.json"), lanes(tmp_path / "part.json")
     assert {core for core, _ in part} == {"chip", "cube0", "vector1"}
     for key in (key for key in whole if key[0] in ("cube0", "vector1")):
-        assert all(e in part[key] for e in whole[key] if e["ts"] < 1.99 and e["ts"] + e["dur"] > 1.01)
+        assert all(
+            e in part[key] for e in whole[key] if e["ts"] < 1.99 and e["ts"] + e["dur"] > 1.01
+        )
         assert all(e["ts"] < 2.01 and e["ts"] + e["dur"] > 0.99 for e in part[key])
 
 
@@ -87,9 +93,16 @@ def test_pipe_use_agrees_with_the_result(ptosim, tmp_path):
         own, other, unit, pipe = ("aic", "aiv", "cube", "M") if cube else ("aiv", "aic", "vec", "V")
         stats = core["pipes"][pipe]
         busy = stats["busy_cycles"] + stats["stall_cycles"].get("bank_conflict", 0)
-        assert (int(row[f"{own}_total_cycles"]), row[f"{other}_time(us)"]) == (core["active_cycles"], "NA")
-        assert float(row[f"{own}_{unit}_ratio"]) == pytest.approx(busy / core["active_cycles"], abs=1e-6)
-        assert float(row[f"{own}_{unit}_time(us)"]) == pytest.approx(busy / result["clock_mhz"], abs=1e-6)
+        assert (int(row[f"{own}_total_cycles"]), row[f"{other}_time(us)"]) == (
+            core["active_cycles"],
+            "NA",
+        )
+        assert float(row[f"{own}_{unit}_ratio"]) == pytest.approx(
+            busy / core["active_cycles"], abs=1e-6
+        )
+        assert float(row[f"{own}_{unit}_time(us)"]) == pytest.approx(
+            busy / result["clock_mhz"], abs=1e-6
+        )
 
 
 def browse(page, script):
@@ -105,8 +118,12 @@ def browse(page, script):
     offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
     options = ["--headless", "--no-sandbox", "--disable-gpu", "--window-size=1300,1000", *offline]
     words = ["chromium", *options, f"--user-data-dir={page.parent}/profile", "--dump-dom"]
-    dom = subprocess.run([*words, probed.as_uri()], capture_output=True, text=True, timeout=300).stdout
-    errors, images, value, text = json.loads(html.unescape(re.search("<title>(.*?)</title>", dom)[1]))
+    dom = subprocess.run(
+        [*words, probed.as_uri()], capture_output=True, text=True, timeout=300
+    ).stdout
+    errors, images, value, text = json.loads(
+        html.unescape(re.search("<title>(.*?)</title>", dom)[1])
+    )
     assert (errors, images) == ([], 0)
     assert not re.search(r"NaN|undefined|Infinity|null", text)
     return value, text
@@ -157,7 +174,9 @@ def test_the_report_of_a_deadlock_shows_it_and_keeps_markup_as_text(ptosim, tmp_
 def test_the_report_of_a_sweep_plots_and_filters(ptosim, tmp_path):
     (tmp_path / "shapes.csv").write_text(f"name,m,tile_m\n{MARKUP},256,\nodd,64,5\nplain,512,\n")
     axes = "--set cube_cores=2,8 --set hbm.bandwidth_gb_s=200..1600x2"
-    rows = ptosim.json(f"sweep matmul n=256 k=256 --shapes shapes.csv {axes} --report s.html")["rows"]
+    rows = ptosim.json(f"sweep matmul n=256 k=256 --shapes shapes.csv {axes} --report s.html")[
+        "rows"
+    ]
     script = """
         const count = () => [all("circle").length, all("circle.front").length, all("tr").length - 1];
         const before = count(), [choice] = all("select[aria-label=name]");

@@ -44,7 +44,7 @@ TEST(search, follows_a_valley_to_its_end_and_tries_a_fraction)
         pto_error error;
         CHECK_OK(pto_search_run(&search, &found, &error));
         CHECK(memcmp(found.choice, land.lowest, sizeof land.lowest) == 0);
-        CHECK(found.cost == 100 && found.tried < 4200 / 4);
+        CHECK(found.cost == 100 && found.tried < 4200 / 3);
 
         search.threads = 3;
         land.gives_up_early = true;

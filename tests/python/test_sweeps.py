@@ -17,7 +17,10 @@ def test_rows_agree_with_runs():
     chip = ptosim.Chip("910b4", {"cube_cores": 3})
     clocks = {"clock_mhz": np.array([900.5, 1800])}
     rows = ptosim.sweep("exp", shape=[(64, 300)], dtype=np.float32, chip=chip, settings=clocks)
-    assert [(row["shape"], row["clock_mhz"]) for row in rows] == [("64x300", 900.5), ("64x300", 1800)]
+    assert [(row["shape"], row["clock_mhz"]) for row in rows] == [
+        ("64x300", 900.5),
+        ("64x300", 1800),
+    ]
     for row in rows:
         clock = {"clock_mhz": row["clock_mhz"]}
         run = ptosim.run("exp", shape=(64, 300), dtype="fp32", chip=chip, settings=clock)

@@ -62,7 +62,7 @@ pto_status pto_draft_build(const pto_args *args, const pto_chip *chip, pto_progr
 #define PTO_TILING_PARAMS \
     {"tile", PTO_PARAM_SHAPE, NULL, "elements per tile, or an extent for each axis", .candidates = "1024,2048,4096,8192,12288,16384,24576,32768"}, \
     {"buffers", PTO_PARAM_COUNT, NULL, "copies of each tile that is loaded or stored", .candidates = "1,2,3"}, \
-    {"l2_bypass", PTO_PARAM_BOOL, "0", "keep loads out of L2", .candidates = "0,1"}
+    {"l2_bypass", PTO_PARAM_BOOL, "0", "keep loads out of L2", .candidates = "1"}
 #define PTO_DIM_PARAM(fallback) {"dim", PTO_PARAM_INT, fallback, "the axis; -1 is the last"}
 /* clang-format on */
 

@@ -47,7 +47,7 @@ def _chip_source(chip: Any) -> str:
 
 @dataclass
 class _Spec:
-    """A pto_sweep_spec that can be sent to a worker. Its paths are absolute, for the same reason."""
+    """A pto_sweep_spec that can be sent to a worker, so with absolute paths."""
 
     arguments: list[str]
     settings: list[str]

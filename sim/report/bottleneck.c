@@ -111,6 +111,23 @@ static void describe(const evidence *seen, int limit, pto_text *text)
     pto_text_add(text, ". %s", wordings[limit].advice);
 }
 
+/* Whatever holds the critical path, little can be won while the arithmetic units are kept busy. */
+static void describe_headroom(const pto_result *result, int limit, pto_text *text)
+{
+    pto_pipe unit = result->cube_macs ? PTO_PIPE_M : PTO_PIPE_V;
+    double busy_cycles = 0, cycles = 0;
+    for (const pto_core_stats *core = result->cores.items;
+         core < result->cores.items + result->cores.count; core++) {
+        if (core->tasks && pto_core_pipes(core->kind) & PTO_BIT(unit)) {
+            busy_cycles += (double)core->pipe[unit].busy_cycles;
+            cycles += (double)result->cycles;
+        }
+    }
+    if (limit != (int)unit && busy_cycles > SATURATED * cycles)
+        pto_text_add(text, " The %s are busy for %.0f%% of the run, so little is left to gain.",
+                     unit == PTO_PIPE_M ? "cubes" : "vector units", 100 * busy_cycles / cycles);
+}
+
 bool pto_find_bottleneck(const pto_chip *chip, const pto_result *result, pto_bottleneck *bottleneck)
 {
     *bottleneck = (pto_bottleneck){0};
@@ -129,6 +146,7 @@ bool pto_find_bottleneck(const pto_chip *chip, const pto_result *result, pto_bot
     int limit = limiting_share(&seen);
     pto_text text = {0};
     describe(&seen, limit, &text);
+    describe_headroom(result, limit, &text);
     if (2 * result->launch_us > result->time_us)
         pto_text_add(&text, " But the launch alone is %.0f%% of the time.",
                      100 * result->launch_us / result->time_us);

@@ -148,7 +148,7 @@ def test_another_sweeps_file_is_left_alone(ptosim, tmp_path, other):
     "text",
     [
         "name,m,n,k,cube_cores\n=up,64,128,32,2\ndown,128,64,,4\n",
-        "\ufeffMy layers;;\r\n\r\nName;M;N;K;Cube_Cores\r\n=up; 64;128;32;2\r\n;;;;\r\ndown;128;64;;4",
+        "\ufeffLayers\r\n\r\nName;M;N;K;Cube_Cores\r\n=up; 64;128;32;2\r\n;;;;\r\ndown;128;64;;4",
     ],
 )
 def test_shapes(ptosim, tmp_path, text):

@@ -178,7 +178,7 @@ def test_the_report_of_a_sweep_plots_and_filters(ptosim, tmp_path):
         "rows"
     ]
     script = """
-        const count = () => [all("circle").length, all("circle.front").length, all("tr").length - 1];
+        const count = () => ["circle", "circle.front", "tr:has(td)"].map((s) => all(s).length);
         const before = count(), [choice] = all("select[aria-label=name]");
         choice.selectedIndex = 1;
         choice.dispatchEvent(new Event("change"));

@@ -21,6 +21,8 @@ const least = (values) => values.reduce((a, b) => Math.min(a, b), Infinity);
 const most = (values) => values.reduce((a, b) => Math.max(a, b), -Infinity);
 const whole = (value) => Math.round(value).toLocaleString("en");
 const rounded = (value) => (Math.abs(value) >= 1000 ? whole(value) : String(Number(value.toPrecision(3))));
+const compact = (value) => (Math.abs(value) < 1e5 ? rounded(value)
+  : value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 6 }).replace("B", "G"));
 const percent = (share) => `${Math.round(100 * share)}%`;
 const note = (text) => html("p", { class: "note" }, text);
 
@@ -74,7 +76,7 @@ function axisTicks({ low, high, log, names }) {
 
 // Axes, each {name, low, high, log, names}. Gives the picture and the position of a value on each.
 function plot(across, up, width, height) {
-  const left = 64, right = width - 14, top = 10, bottom = height - 42;
+  const left = 64, right = width - 20, top = 10, bottom = height - 42;
   const scale = ({ low, high, log }, from, to) => {
     const warp = log ? Math.log : (value) => value;
     return (value) => from + ((warp(value) - warp(low)) / (warp(high) - warp(low))) * (to - from);
@@ -84,10 +86,10 @@ function plot(across, up, width, height) {
   const picture = svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img" },
     axisTicks(across).map((value) => [
       svg("line", { x1: x(value), x2: x(value), y1: top, y2: bottom, stroke: RULE }),
-      label(across.names ? across.names[value] : rounded(value), { x: x(value), y: bottom + 16 })]),
+      label(across.names ? across.names[value] : compact(value), { x: x(value), y: bottom + 16 })]),
     axisTicks(up).map((value) => [
       svg("line", { x1: left, x2: right, y1: y(value), y2: y(value), stroke: RULE }),
-      label(rounded(value), { x: left - 6, y: y(value) + 4, "text-anchor": "end" })]),
+      label(compact(value), { x: left - 6, y: y(value) + 4, "text-anchor": "end" })]),
     label(across.name, { x: (left + right) / 2, y: height - 5 }),
     label(up.name, { transform: `translate(12 ${(top + bottom) / 2}) rotate(-90)` }));
   const line = (points, attributes) => picture.append(svg("polyline",

@@ -51,7 +51,7 @@ function showBottleneck() {
   section("Bottleneck", false, html("p", {}, message), bar(parts),
     legend(parts.filter(({ share }) => share >= 0.005).map((part) => ({ ...part, name: `${part.name} ${percent(part.share)}` }))));
   section("Costliest lines on the critical path", false, table(["#share", "#cycles", "instruction", "line"],
-    lines.slice(0, 5).map(({ file, line, op, cycles }) => [percent(cycles / total), whole(cycles), op, `${file}:${line}`])));
+    lines.slice(0, 5).filter(({ cycles }, index) => !index || cycles >= total / 200).map(({ file, line, op, cycles }) => [percent(cycles / total), whole(cycles), op, `${file}:${line}`])));
 }
 
 function showTimeline() {
@@ -114,7 +114,8 @@ function showTraffic() {
     const { read_bytes: read, written_bytes: written } = result.traffic[level];
     return [level, bytes(read), bytes(written), bar([{ share: read / largest, colour: PIPE_COLOURS.MTE2, name: "read" },
       { share: written / largest, colour: PIPE_COLOURS.MTE3, name: "written" }])];
-  })), hits + misses > 0 && note(`${percent(hits / (hits + misses))} of the lines asked of L2 were hits.`));
+  })), legend([{ colour: PIPE_COLOURS.MTE2, name: "read" }, { colour: PIPE_COLOURS.MTE3, name: "written" }]),
+  hits + misses > 0 && note(`${percent(hits / (hits + misses))} of the lines asked of L2 were hits.`));
 }
 
 function showBuffers() {
@@ -125,7 +126,7 @@ function showBuffers() {
 
 function showList(title, items, headings, row) {
   if (items.length > 1)
-    section(title, false, table(headings, items.slice(0, MOST_ROWS).map(row)),
+    section(title, true, table(headings, items.slice(0, MOST_ROWS).map(row)),
       items.length > MOST_ROWS && note(`These are the first ${whole(MOST_ROWS)} of ${whole(items.length)}.`));
 }
 
@@ -139,5 +140,8 @@ showTraffic();
 showBuffers();
 showList("Launches", launches, ["program", "#start µs", "#time µs", "bottleneck"],
   (launch) => [launch.title, microseconds(launch.start_cycle), launch.time_us.toFixed(2), launch.bottleneck]);
-showList("Operators", result.operators, ["operator", "#start µs", "#time µs", "#tasks"],
-  (label) => [label.name, microseconds(label.first_cycle), microseconds(label.last_cycle - label.first_cycle), whole(label.tasks)]);
+const lastCycle = Math.max(most(result.operators.map((label) => label.last_cycle)), 1);
+showList("Operators", result.operators, ["operator", "#start µs", "#time µs", "#tasks", ""],
+  (label) => [label.name, microseconds(label.first_cycle), microseconds(label.last_cycle - label.first_cycle), whole(label.tasks),
+    bar([{ share: label.first_cycle / lastCycle, colour: "none", name: "before" },
+      { share: (label.last_cycle - label.first_cycle) / lastCycle, colour: PALETTE[0], name: label.name }])]);

@@ -51,13 +51,18 @@ function drawTrend(among) {
     ({ colour: PALETTE[index], name: `${view.colour}=${shown(value)}` })))];
 }
 
+// A point can be on the front for a cost that is not plotted, so colours show one more.
 function drawFront(among) {
   const [across, x] = axisFor(view.cost, among), [up, y] = axisFor("time_us", among, true);
   const { picture, dot } = plot(across, up, 620, 340);
-  const kinds = [{ colour: "#b9c0cb", name: "beaten" }, { colour: PALETTE[3], name: `on the front of time_us, ${costs.join(", ")}` }];
+  const hidden = varying.find((name) => name !== view.cost && valuesOf(name, ran).length <= PALETTE.length);
+  const levels = hidden ? valuesOf(hidden, ran).sort((a, b) => a - b) : [undefined], beaten = "#c5cbd4";
   for (const row of [...among].sort((a, b) => a.pareto - b.pareto))
-    dot(x(row), y(row), describe(row), { fill: kinds[+row.pareto].colour, class: row.pareto ? "front" : "" });
-  return [picture, legend(kinds)];
+    dot(x(row), y(row), describe(row),
+      row.pareto ? { fill: PALETTE[levels.indexOf(row[hidden])], class: "front" } : { fill: beaten, r: 3 });
+  return [picture, legend([{ colour: beaten, name: "beaten" }, ...levels.map((level, index) =>
+    ({ colour: PALETTE[index], name: `${index ? "" : `on the front${hidden ? `, with ${hidden} ` : ""}`}${hidden ? compact(level) : ""}` }))]),
+  note(`The front weighs time_us against ${costs.join(", ")}.`)];
 }
 
 function drawTable(among) {

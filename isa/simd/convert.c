@@ -1,6 +1,6 @@
-/* Conversions between the common dtypes, by way of 32-bit lanes. The rest go one by one through
+/* Conversions by way of 32-bit lanes. Values that a lane cannot hold go one by one through
  * encoding.c, which also defines what these loops must give. */
-#include "isa/simd/target.h"
+#include "isa/simd/convert.h"
 
 #include <float.h>
 
@@ -17,18 +17,6 @@
         uint32_t x = (uint32_t)from[i].integer; \
         ((type *)to)[i] = (type)(result);       \
     }
-
-enum { FP32_INFINITY = 0x7f800000, FP32_MAGNITUDE = 0x7fffffff };
-
-PTO_INLINE float as_real(uint32_t bits)
-{
-    return (pto_lane){.integer = (int32_t)bits}.real;
-}
-
-PTO_INLINE uint32_t as_bits(float real)
-{
-    return (uint32_t)(pto_lane){.real = real}.integer;
-}
 
 PTO_INLINE uint32_t fp16_to_fp32(uint32_t half)
 {
@@ -166,8 +154,7 @@ PTO_INLINE float round_to_grid(float x, float_grid grid, pto_round round)
     /* A subnormal x could vanish in the division and so lose its direction. */
     float scaled = x != 0 && x / binade == 0 ? x : x / binade * steps;
     float rounded = round_whole(scaled, round) / steps * binade;
-    bool inward = round == PTO_ROUND_TRUNC || round == PTO_ROUND_ODD ||
-                  (round == PTO_ROUND_CEIL && x < 0) || (round == PTO_ROUND_FLOOR && x > 0);
+    bool inward = rounds_inward(x, round);
     rounded = inward && fabsf(rounded) > grid.largest ? copysignf(grid.largest, x) : rounded;
     return fabsf(x) > FLT_MAX ? x : rounded;
 }
@@ -206,6 +193,11 @@ static void round_lanes(pto_lane *lanes, int64_t count, const float_grid *grid, 
     }
 }
 
+void ON_PATH(round_to_whole)(pto_lane *lanes, int64_t count, pto_round round)
+{
+    round_lanes(lanes, count, NULL, round);
+}
+
 static void reals_to_float_type(pto_lane *lanes, int64_t count, pto_dtype to, pto_round round,
                                 bool saturate)
 {
@@ -237,16 +229,21 @@ static void reals_to_integers(pto_lane *lanes, int64_t count, pto_round round)
     }
 }
 
+/* The bits of the greatest magnitude; those of a NaN are greater still. */
+static uint32_t largest_bits(const pto_lane *lanes, int64_t count)
+{
+    int32_t largest = 0;
+    _Pragma("omp simd reduction(max : largest)") for (int64_t i = 0; i < count; i++) largest =
+        PTO_MAX(largest, lanes[i].integer & FP32_MAGNITUDE);
+    return (uint32_t)largest;
+}
+
 /* False if the plain conversion would round, and not as asked. */
 static bool integers_to_reals(pto_lane *lanes, int64_t count, pto_dtype to, pto_round round)
 {
-    uint32_t sizes = 0;
     EACH_LANE(i, count) lanes[i].real = (float)lanes[i].integer;
-    if (to == PTO_FP32 && round <= PTO_ROUND_RINT)
-        return true;
-    for (int64_t i = 0; i < count; i++)
-        sizes = PTO_MAX(sizes, as_bits(lanes[i].real) & FP32_MAGNITUDE);
-    return sizes < as_bits(0x1p24F);
+    return (to == PTO_FP32 && round <= PTO_ROUND_RINT) ||
+           largest_bits(lanes, count) < as_bits(0x1p24F);
 }
 
 static void clamp_integers(pto_lane *lanes, int64_t count, pto_dtype to)
@@ -256,32 +253,138 @@ static void clamp_integers(pto_lane *lanes, int64_t count, pto_dtype to)
     EACH_LANE(i, count) lanes[i].integer = PTO_MIN(PTO_MAX(lanes[i].integer, low), high);
 }
 
-static bool convert_lanes(pto_lane *lanes, int64_t count, pto_dtype to, pto_dtype from,
-                          pto_round round, bool saturate)
+static bool is_small_float(pto_dtype dtype)
 {
-    if (!pto_dtype_is_float(to)) {
-        if (pto_dtype_is_float(from))
-            reals_to_integers(lanes, count, round);
-        if (saturate)
-            clamp_integers(lanes, count, to);
-        return true;
+    return pto_dtype_is_float(dtype) && pto_dtype_bits(dtype) <= 8;
+}
+
+/* False unless each is an INT32 value. */
+static bool load_wide_integers(pto_lane *lanes, const void *from, pto_dtype dtype, int64_t count)
+{
+    uint64_t outside = 0, shift = dtype == PTO_INT64 ? UINT64_C(1) << 31 : 0;
+#define LOAD(type)                                                                 \
+    _Pragma("omp simd reduction(| : outside)") for (int64_t i = 0; i < count; i++) \
+    {                                                                              \
+        lanes[i].integer = (int32_t)((const type *)from)[i];                       \
+        outside |= ((const type *)from)[i] + shift;                                \
     }
-    if (!pto_dtype_is_float(from) && !integers_to_reals(lanes, count, to, round))
-        return false;
-    if (to == from && round != PTO_ROUND_NONE)
-        round_lanes(lanes, count, NULL, round);
-    reals_to_float_type(lanes, count, to, round, saturate);
+    if (dtype == PTO_UINT32) {
+        LOAD(uint32_t)
+    } else {
+        LOAD(uint64_t)
+    }
+    return outside >> (shift ? 32 : 31) == 0;
+}
+
+/* False unless each is an FP32 value. */
+static bool load_doubles(pto_lane *lanes, const double *from, int64_t count)
+{
+    int64_t inexact = 0;
+    _Pragma("omp simd reduction(| : inexact)") for (int64_t i = 0; i < count; i++)
+    {
+        lanes[i].real = (float)from[i];
+        inexact |= (float)from[i] != from[i];
+    }
+    return !inexact;
+}
+
+static void load_nibbles(pto_lane *lanes, const uint8_t *from, int64_t count, int32_t sign)
+{
+    EACH_LANE(i, (count + 1) / 2)
+    {
+        lanes[2 * i].integer = ((from[i] & 15) ^ sign) - sign;
+        lanes[2 * i + 1].integer = (from[i] >> 4 ^ sign) - sign;
+    }
+}
+
+/* As FP32 or INT32. False if that would change a value. */
+static bool load_lanes(pto_lane *lanes, const void *from, pto_dtype dtype, int64_t count)
+{
+    if (dtype == PTO_FP64)
+        return load_doubles(lanes, from, count);
+    if (dtype >= PTO_UINT32 && dtype <= PTO_UINT64)
+        return load_wide_integers(lanes, from, dtype, count);
+    if (pto_dtype_bits(dtype) == 4)
+        load_nibbles(lanes, from, count, dtype == PTO_INT4 ? 8 : 0);
+    else
+        ON_PATH(widen)(lanes, from, is_small_float(dtype) ? PTO_UINT8 : dtype, count);
+    if (dtype == PTO_BOOL)
+        EACH_LANE(i, count) lanes[i].integer = lanes[i].integer != 0;
+    if (is_small_float(dtype))
+        ON_PATH(decode_small)(lanes, count, dtype);
     return true;
 }
 
-/* Pairs that need no lanes: the cube's operands, and indices. False for the rest. */
+static void store_lanes(void *to, const pto_lane *lanes, pto_dtype dtype, int64_t count)
+{
+    if (dtype == PTO_FP64) {
+        EACH_LANE(i, count)((double *)to)[i] = lanes[i].real;
+    } else if (pto_dtype_bits(dtype) == 64) {
+        EACH_LANE(i, count)((int64_t *)to)[i] = lanes[i].integer;
+    } else if (pto_dtype_bits(dtype) == 4) {
+        EACH_LANE(i, count / 2)((uint8_t *)to)[i] =
+            (uint8_t)((lanes[2 * i].integer & 15) | (lanes[2 * i + 1].integer & 15) << 4);
+        if (count % 2)
+            pto_store_bits(dtype, to, count - 1, lanes[count - 1].integer & 15);
+    } else {
+        ON_PATH(narrow)(to, lanes, dtype, count);
+    }
+}
+
+/* False if a result may be beyond INT32, where the dtype is not. */
+static bool lanes_to_integers(pto_lane *lanes, int64_t count, pto_dtype to, bool from_reals,
+                              pto_round round, bool saturate)
+{
+    bool wide = to >= PTO_UINT32 && to <= PTO_UINT64;
+    if (from_reals && wide && largest_bits(lanes, count) >= as_bits(0x1p31F))
+        return false;
+    if (from_reals)
+        reals_to_integers(lanes, count, round);
+    if (wide && to != PTO_INT64 && (saturate || from_reals))
+        EACH_LANE(i, count) lanes[i].integer = PTO_MAX(lanes[i].integer, 0);
+    if (!wide && saturate)
+        clamp_integers(lanes, count, to);
+    return true;
+}
+
+/* False if the lanes cannot give the exact result. */
+static bool convert_lanes(pto_lane *lanes, int64_t count, pto_dtype to, pto_dtype from,
+                          pto_round round, bool saturate)
+{
+    bool from_reals = pto_dtype_is_float(from);
+    if (to == PTO_BOOL) {
+        int32_t significant = from_reals ? FP32_MAGNITUDE : -1;
+        EACH_LANE(i, count) lanes[i].integer = (lanes[i].integer & significant) != 0;
+        return true;
+    }
+    if (!pto_dtype_is_float(to))
+        return lanes_to_integers(lanes, count, to, from_reals, round, saturate);
+    if ((to == PTO_FP64 && saturate) ||
+        (!from_reals && !integers_to_reals(lanes, count, to, round)))
+        return false;
+    if (to == from && round != PTO_ROUND_NONE)
+        round_lanes(lanes, count, NULL, round);
+    if (is_small_float(to))
+        ON_PATH(encode_small)(lanes, count, to, round, saturate);
+    else
+        reals_to_float_type(lanes, count, to == PTO_FP64 ? PTO_FP32 : to, round, saturate);
+    return true;
+}
+
+/* Pairs that need no lanes: the cube's operands, indices, and wide types to FP32. False for the
+ * rest. */
 static bool convert_directly(void *to, pto_dtype to_dtype, const void *from, pto_dtype from_dtype,
-                             int64_t count, bool saturate)
+                             int64_t count, pto_round round, bool saturate)
 {
 #define CAST(to_type, from_type) \
     EACH_LANE(i, count)((to_type *)to)[i] = (to_type)((const from_type *)from)[i]
     if (to_dtype == PTO_FP32 && from_dtype == PTO_INT8) {
         CAST(float, int8_t);
+    } else if (to_dtype == PTO_FP32 && from_dtype == PTO_INT64 && round <= PTO_ROUND_RINT) {
+        CAST(float, int64_t);
+    } else if (to_dtype == PTO_FP32 && from_dtype == PTO_FP64 && round <= PTO_ROUND_RINT &&
+               !saturate) {
+        EACH_LANE(i, count)((float *)to)[i] = canonical((float)((const double *)from)[i]);
     } else if (to_dtype == PTO_INT64 && from_dtype == PTO_INT32) {
         CAST(int64_t, int32_t);
     } else if (to_dtype == PTO_INT32 && from_dtype == PTO_INT64) {
@@ -297,20 +400,17 @@ static bool convert_directly(void *to, pto_dtype to_dtype, const void *from, pto
 void ON_PATH(convert)(void *to, pto_dtype to_dtype, const void *from, pto_dtype from_dtype,
                       int64_t count, pto_round round, bool saturate)
 {
-    if (convert_directly(to, to_dtype, from, from_dtype, count, saturate))
+    if (convert_directly(to, to_dtype, from, from_dtype, count, round, saturate))
         return;
-    bool on_lanes = to_dtype <= PTO_INT32 && from_dtype <= PTO_INT32;
     _Alignas(64) pto_lane lanes[PTO_STRIP_LANES];
     for (int64_t done = 0; done < count; done += PTO_STRIP_LANES) {
         int64_t strip = PTO_MIN(count - done, PTO_STRIP_LANES);
         void *strip_to = (uint8_t *)to + pto_dtype_bytes(to_dtype, done);
         const void *strip_from = (const uint8_t *)from + pto_dtype_bytes(from_dtype, done);
-        if (on_lanes) {
-            ON_PATH(widen)(lanes, strip_from, from_dtype, strip);
-            if (convert_lanes(lanes, strip, to_dtype, from_dtype, round, saturate)) {
-                ON_PATH(narrow)(strip_to, lanes, to_dtype, strip);
-                continue;
-            }
+        if (load_lanes(lanes, strip_from, from_dtype, strip) &&
+            convert_lanes(lanes, strip, to_dtype, from_dtype, round, saturate)) {
+            store_lanes(strip_to, lanes, to_dtype, strip);
+            continue;
         }
         for (int64_t i = 0; i < strip; i++)
             pto_store_bits(to_dtype, strip_to, i,

@@ -176,8 +176,7 @@ static void check_pair(pto_dtype to, pto_dtype from, const uint8_t *codes, int c
         pto_round round = mode / 2;
         bool saturate = mode % 2;
         paths[0]->convert(results[0], to, codes, from, count, round, saturate);
-        /* Other pairs go through one function on every path. */
-        for (int path = 1; paths[path] && to <= PTO_UINT64 && from <= PTO_UINT64; path++) {
+        for (int path = 1; paths[path]; path++) {
             paths[path]->convert(results[1], to, codes, from, count, round, saturate);
             CHECK_THAT(!memcmp(results[0], results[1], (size_t)pto_dtype_bytes(to, count)),
                        "%s to %s in mode %d differs on %s", pto_dtype_name(from),
@@ -255,21 +254,25 @@ TEST(convert, fp32_on_and_beside_ties)
     check_source(PTO_FP32, codes, PTO_COUNT_OF(codes));
 }
 
-TEST(convert, wide_integers_agree_with_the_definition_on_every_path)
+TEST(convert, wide_types_agree_with_the_definition_on_every_path)
 {
     enum { COUNT = 301 };
-    uint64_t from_codes[COUNT], to_codes[COUNT], random = 2;
+    uint64_t from_codes[COUNT], to_codes[COUNT] = {0}, random = 2;
     const pto_simd *paths[4];
     sample_paths(paths);
     for (int trial = 0; trial < 3000; trial++) {
-        pto_dtype from = (pto_dtype)test_random(&random, PTO_INT32, PTO_UINT64),
-                  to = (pto_dtype)test_random(&random, 0, PTO_BOOL);
+        pto_dtype from =
+                      trial % 7 ? (pto_dtype)test_random(&random, PTO_INT32, PTO_UINT64) : PTO_FP64,
+                  to = (pto_dtype)test_random(&random, 0, PTO_FP4_E1M2);
         pto_round round = (pto_round)test_random(&random, 0, PTO_ROUND_ODD);
         int least_shift = (int)test_random(&random, 0, 63);
-        for (int i = 0; i < COUNT; i++)
-            pto_store_bits(
-                from, from_codes, i,
-                (uint64_t)((int64_t)pto_mix64(++random) >> test_random(&random, least_shift, 63)));
+        for (int i = 0; i < COUNT; i++) {
+            int64_t whole = (int64_t)pto_mix64(++random) >> test_random(&random, least_shift, 63);
+            whole = trial % 5 ? whole : whole & INT64_MAX >> least_shift;
+            pto_store_bits(from, from_codes, i,
+                           from == PTO_FP64 ? pto_encode(from, whole / 64.0L, PTO_ROUND_RINT, false)
+                                            : (uint64_t)whole);
+        }
         const pto_simd *simd = paths[trial % 3 && paths[1] ? 1 + (trial % 3 == 2 && paths[2]) : 0];
         simd->convert(to_codes, to, from_codes, from, COUNT, round, trial % 2);
         for (int i = 0; i < COUNT; i++)

@@ -64,6 +64,8 @@ typedef struct {
     /* to[i] = from[index[i]], for elements of 2 or 4 bytes. */
     void (*gather)(void *to, const void *from, const pto_lane *index, int64_t element_bytes,
                    int64_t count);
+    /* How many unsigned elements of 4 or 8 bytes, from the first on, are below `limit`. */
+    int64_t (*count_below)(const void *from, int64_t element_bytes, uint32_t limit, int64_t count);
     void (*gemm)(const pto_gemm *gemm);
 } pto_simd;
 

@@ -89,6 +89,8 @@ const pto_form pto_form_pattern = {
     ON_VECTOR(2, 2, ELEMENTWISE), .lead = 1,
     .fields = PTO_HAS(MODE),      .modes = patterns,
     .review = review_pattern,     .operand = {D, VECTOR("a", READ, LEAD)}};
+const pto_form pto_form_check_index = {ON_VECTOR(1, 1, ELEMENTWISE), .fields = PTO_HAS(COL),
+                                       .operand = {VECTOR("a", READ, LEAD)}};
 const pto_form pto_form_scatter = SCATTER(WRITE, 0);
 const pto_form pto_form_scatter_into = SCATTER(UPDATE, PTO_HAS(MODE));
 
@@ -103,6 +105,24 @@ pto_status pto_run_sequence(const pto_exec *exec)
         for (int64_t i = 0; i < count; i++, next += step)
             lanes[i].integer = (int32_t)next;
         exec->simd->narrow(pto_exec_at(exec, 0, 0, col), lanes, d->dtype, count);
+    }
+    return PTO_OK;
+}
+
+pto_status pto_run_check_index(const pto_exec *exec)
+{
+    const pto_tile *a = &exec->instr->tile[0];
+    int32_t extent = PTO_MAX(exec->instr->col, 0);
+    int64_t size = pto_dtype_bytes(a->dtype, 1);
+    for (int64_t row = 0; row < a->valid_rows; row++) {
+        const uint8_t *index = pto_exec_at(exec, 0, row, 0);
+        int64_t col = exec->simd->count_below(index, size, (uint32_t)extent, a->valid_cols);
+        if (col < a->valid_cols)
+            return pto_fault(
+                exec->error, PTO_KIND_BOUNDS,
+                "an index is %" PRId64 ", but its axis has positions 0 to %" PRId32,
+                pto_scalar_from_bits(a->dtype, pto_load_bits(a->dtype, index, col)).integer,
+                extent - 1);
     }
     return PTO_OK;
 }
@@ -135,12 +155,14 @@ static pto_status visit_indices(const pto_exec *exec, int indexed, strip_visitor
 {
     _Alignas(64) pto_lane spare[PTO_STRIP_LANES];
     const pto_tile table = exec->instr->tile[indexed], *lead = &exec->instr->tile[!indexed];
+    uint32_t gapless = (uint32_t)(table.pitch <= table.cols ? table.rows * table.cols : table.cols);
     for (int64_t row = 0; row < lead->valid_rows; row++) {
         for (int64_t col = 0; col < lead->valid_cols; col += PTO_STRIP_LANES) {
             int64_t count = PTO_MIN(lead->valid_cols - col, PTO_STRIP_LANES);
             const pto_lane *index = pto_as_lanes(exec->simd, pto_exec_at(exec, 2, row, col),
                                                  exec->instr->tile[2].dtype, count, spare);
-            for (int64_t i = 0; i < count; i++)
+            for (int64_t i = exec->simd->count_below(index, sizeof *index, gapless, count);
+                 i < count; i++)
                 if (PTO_UNLIKELY(!is_stored(&table, (uint32_t)index[i].integer, 1)))
                     return outside(exec, indexed, row, col + i, index[i]);
             visit(exec, pto_exec_at(exec, !indexed, row, col), index, count, context);

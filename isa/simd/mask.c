@@ -55,3 +55,21 @@ void ON_PATH(select)(pto_lane *to, const uint8_t *bits, const pto_lane *a, const
     for (; i < count; i++)
         to[i] = bits[i / 8] >> i % 8 & 1 ? a[i] : b[i];
 }
+
+#define COUNT_BELOW(type)                                                                     \
+    const type *element = from;                                                               \
+    type outside = 0;                                                                         \
+    _Pragma("omp simd reduction(| : outside)") for (int64_t i = 0; i < count; i++) outside |= \
+        element[i] >= limit;                                                                  \
+    int64_t below = outside ? 0 : count;                                                      \
+    while (outside && element[below] < limit)                                                 \
+        below++;                                                                              \
+    return below
+
+int64_t ON_PATH(count_below)(const void *from, int64_t element_bytes, uint32_t limit, int64_t count)
+{
+    if (element_bytes == 4) {
+        COUNT_BELOW(uint32_t);
+    }
+    COUNT_BELOW(uint64_t);
+}

@@ -15,5 +15,6 @@ const pto_simd PASTE(pto_simd_, PTO_SIMD_PATH) = {
     .compare = ON_PATH(compare),
     .select = ON_PATH(select),
     .gather = ON_PATH(gather),
+    .count_below = ON_PATH(count_below),
     .gemm = ON_PATH(gemm),
 };

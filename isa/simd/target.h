@@ -90,6 +90,8 @@ void ON_PATH(select)(pto_lane *to, const uint8_t *bits, const pto_lane *a, const
                      int64_t count);
 void ON_PATH(gather)(void *to, const void *from, const pto_lane *index, int64_t element_bytes,
                      int64_t count);
+int64_t ON_PATH(count_below)(const void *from, int64_t element_bytes, uint32_t limit,
+                             int64_t count);
 void ON_PATH(gemm)(const pto_gemm *gemm);
 
 #endif

@@ -24,6 +24,7 @@ static void describe(const pto_lowering *l, const pto_node *node, pto_call *call
     const pto_statement *s = node->statement;
     *call = (pto_call){node->operand_count, s->result_count,
                        .real = {s->custom->real[0], s->custom->real[1]},
+                       .ub_bytes = l->limits->buffer_bytes[PTO_UB],
                        .tiling = pto_resolved_tiling(l, &s->origin, s->custom->op->kind)};
     memcpy(call->integer, node->integer, sizeof call->integer);
     for (int i = 0; i < node->operand_count; i++)

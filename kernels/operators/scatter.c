@@ -3,24 +3,17 @@
  *
  * A line is the elements that differ only along `dim`. Writes meet only within a line, so a piece
  * of work is a stretch of some neighbouring lines, and it visits their indices in order. */
-#include "kernels/operators/common.h"
-
-#include <inttypes.h>
+#include "kernels/operators/lines.h"
 
 enum { INPUT, INDEX, SOURCE };
 /* The call's integers. The last three are the sides of a piece and of a tile of indices. */
-enum { DIM, MODE, NUMBER, LINES, STRETCH, INDICES };
+enum { DIM = PTO_CALL_DIM, MODE, NUMBER, LINES, STRETCH, INDICES };
 enum { BYTES_PER_INDEX = 28, ROW_ELEMENTS = PTO_BLOCK_BYTES, PIECE_SCALAR_OPS = 24 };
-
-static bool runs_along_rows(const pto_call *call)
-{
-    return call->integer[DIM] == call->result[0].rank - 1;
-}
 
 /* The axis on which a piece's lines lie side by side, or -1. */
 static int across_axis(const pto_call *call)
 {
-    return call->result[0].rank - 1 - runs_along_rows(call);
+    return call->result[0].rank - 1 - pto_lines_are_rows(call);
 }
 
 static int64_t piece_side(const pto_call *call, int axis)
@@ -30,12 +23,6 @@ static int64_t piece_side(const pto_call *call, int axis)
                                        : 1;
 }
 
-static void valid(pto_call *call)
-{
-    for (int axis = 0; axis < call->result[0].rank; axis++)
-        call->result[0].valid[axis] = call->operand[INPUT].valid[axis];
-}
-
 static int64_t round_down(int64_t value, int64_t multiple)
 {
     return PTO_MAX(value / multiple, 1) * multiple;
@@ -43,16 +30,16 @@ static int64_t round_down(int64_t value, int64_t multiple)
 
 static pto_status plan(pto_call *call, const pto_limits *limits, int64_t *pieces, pto_error *error)
 {
-    (void)error;
     const pto_region *y = &call->result[0];
     int dim = (int)call->integer[DIM], across = across_axis(call);
+    PTO_TRY(pto_check_positions_fit(y->shape[dim], error));
     int64_t element_bytes = pto_dtype_bytes(y->dtype, 1), block = PTO_BLOCK_BYTES / element_bytes;
     int64_t room = limits->buffer_bytes[PTO_UB] / 4 / element_bytes,
             index_room = limits->buffer_bytes[PTO_UB] / 3 / BYTES_PER_INDEX;
     int64_t length = y->valid[dim], width = across < 0 ? 1 : y->valid[across];
     int64_t planes = pto_region_count(y, 0, y->rank) / length / width;
     int64_t lines = pto_ceil_div(width, pto_ceil_div(call->tiling.cores, planes)), stretch, indices;
-    if (runs_along_rows(call)) {
+    if (pto_lines_are_rows(call)) {
         stretch = PTO_MIN(length, round_down(room - block, block));
         lines = PTO_MIN(
             lines, PTO_MIN(room / pto_round_up(stretch + 1, block), index_room / ROW_ELEMENTS));
@@ -75,13 +62,13 @@ typedef struct {
     const pto_call *call;
     pto_emitter *emitter;
     int64_t corner[PTO_MAX_RANK], lines, stretch;
-    pto_tile block, loaded, index, clamped, in_range, in_stretch, source, line_offsets;
+    pto_tile block, loaded, index, clamped, in_stretch, source, line_offsets;
 } scatterer;
 
 static pto_tile sized(const pto_call *call, pto_tile tile, int64_t lines, int64_t length)
 {
-    return runs_along_rows(call) ? pto_with_valid(tile, (int32_t)lines, (int32_t)length)
-                                 : pto_with_valid(tile, (int32_t)length, (int32_t)lines);
+    return pto_lines_are_rows(call) ? pto_with_valid(tile, (int32_t)lines, (int32_t)length)
+                                    : pto_with_valid(tile, (int32_t)length, (int32_t)lines);
 }
 
 static pto_tile place(const scatterer *s, pto_dtype dtype, int64_t length, bool is_mask)
@@ -96,7 +83,7 @@ static void transfer(const scatterer *s, pto_op op, pto_tile tile, const pto_reg
                      int64_t first)
 {
     int dim = (int)s->call->integer[DIM];
-    int row_axis = runs_along_rows(s->call) ? PTO_MAX(dim - 1, 0) : dim;
+    int row_axis = pto_lines_are_rows(s->call) ? PTO_MAX(dim - 1, 0) : dim;
     int64_t offset = 0;
     for (int axis = 0; axis < region->rank; axis++)
         offset += (axis == dim ? first : s->corner[axis]) * region->stride[axis];
@@ -105,37 +92,21 @@ static void transfer(const scatterer *s, pto_op op, pto_tile tile, const pto_reg
     PTO_EMIT(s->emitter, op, PTO_TILES(tile), .window = &window, .scalar_ops = PIECE_SCALAR_OPS);
 }
 
-/* Marks the indices from `low` to `high`. */
-static void mark_within(const scatterer *s, pto_tile mask, pto_tile index, int64_t low,
-                        int64_t high)
-{
-    pto_tile clamped = pto_with_valid(s->clamped, index.valid_rows, index.valid_cols);
-    PTO_EMIT(s->emitter, PTO_TMAXS, PTO_TILES(clamped, index), .scalar.integer = low);
-    PTO_EMIT(s->emitter, PTO_TMINS, PTO_TILES(clamped, clamped), .scalar.integer = high);
-    PTO_EMIT(s->emitter, PTO_TCMP, PTO_TILES(mask, clamped, index), .mode = PTO_CMP_EQ);
-}
-
-/* Indices that belong to another stretch go to a spare position past this one. Those outside the
- * tensor become -1, which is a fault. */
+/* Indices that belong to another stretch go to a spare position past this one. */
 static void find_positions(const scatterer *s, pto_tile index)
 {
     pto_emitter *e = s->emitter;
     int dim = (int)s->call->integer[DIM];
-    int64_t extent = PTO_MIN(s->call->operand[INPUT].shape[dim], INT32_MAX), first = s->corner[dim];
-    mark_within(s, s->in_range, index, 0, extent - 1);
-    if (s->stretch < extent) {
-        PTO_EMIT(e, PTO_TSUBS, PTO_TILES(index, index), .scalar.integer = first);
-        mark_within(s, s->in_stretch, index, 0, s->stretch - 1);
+    if (s->stretch < s->call->operand[INPUT].shape[dim]) {
+        pto_tile clamped = pto_with_valid(s->clamped, index.valid_rows, index.valid_cols);
+        PTO_EMIT(e, PTO_TSUBS, PTO_TILES(index, index), .scalar.integer = s->corner[dim]);
+        PTO_EMIT(e, PTO_TMAXS, PTO_TILES(clamped, index), .scalar.integer = 0);
+        PTO_EMIT(e, PTO_TMINS, PTO_TILES(clamped, clamped), .scalar.integer = s->stretch - 1);
+        PTO_EMIT(e, PTO_TCMP, PTO_TILES(s->in_stretch, clamped, index), .mode = PTO_CMP_EQ);
         PTO_EMIT(e, PTO_TSELS, PTO_TILES(index, s->in_stretch, index),
                  .scalar.integer = s->stretch);
     }
-    if (runs_along_rows(s->call)) {
-        PTO_EMIT(e, PTO_TROWEXPANDADD, PTO_TILES(index, index, pto_transposed(s->line_offsets)));
-    } else {
-        PTO_EMIT(e, PTO_TMULS, PTO_TILES(index, index), .scalar.integer = s->block.pitch);
-        PTO_EMIT(e, PTO_TCOLEXPANDADD, PTO_TILES(index, index, s->line_offsets));
-    }
-    PTO_EMIT(e, PTO_TSELS, PTO_TILES(index, s->in_range, index), .scalar.integer = -1);
+    pto_lines_positions(&(pto_lines){s->call, e}, index, index, s->block, s->line_offsets);
 }
 
 static void scatter_into_block(const scatterer *s)
@@ -160,9 +131,9 @@ static void scatter_into_block(const scatterer *s)
         transfer(s, PTO_TLOAD, loaded, &call->operand[INDEX], first);
         if (call->operand_count > SOURCE)
             transfer(s, PTO_TLOAD, source, &call->operand[SOURCE], first);
-        if (loaded.dtype != PTO_INT32)
-            PTO_EMIT(s->emitter, PTO_TCVT, PTO_TILES(index, loaded), .saturate = true);
-        find_positions(s, index);
+        PTO_EMIT(s->emitter, PTO_CHECK_INDEX, PTO_TILES(loaded),
+                 .col = (int32_t)call->operand[INPUT].shape[dim]);
+        find_positions(s, pto_emit_cast(s->emitter, index, loaded));
         PTO_EMIT(s->emitter, PTO_TSCATTER_INTO, PTO_TILES(s->block, source, index),
                  .mode = (uint8_t)call->integer[MODE]);
     }
@@ -177,19 +148,15 @@ static scatterer begin(const pto_call *call, pto_emitter *e)
     s.index = place(&s, PTO_INT32, indices, false);
     s.loaded = index_dtype == PTO_INT32 ? s.index : place(&s, index_dtype, indices, false);
     s.clamped = place(&s, PTO_INT32, indices, false);
-    s.in_range = place(&s, PTO_UINT8, indices, true);
     s.in_stretch = place(&s, PTO_UINT8, indices, true);
     s.source = place(&s, dtype, indices, false);
     s.line_offsets = pto_alloc(e, PTO_UB, PTO_INT32, 1, (int32_t)call->integer[LINES]);
     PTO_EMIT(e, PTO_TCI, PTO_TILES(s.line_offsets, s.clamped));
-    if (runs_along_rows(call))
+    if (pto_lines_are_rows(call))
         PTO_EMIT(e, PTO_TMULS, PTO_TILES(s.line_offsets, s.line_offsets),
                  .scalar.integer = s.block.pitch);
-    pto_scalar number = {.integer = call->integer[NUMBER]};
-    if (pto_dtype_is_float(dtype))
-        number.real = number.integer ? (double)number.integer : call->real[0];
     if (call->operand_count <= SOURCE)
-        PTO_EMIT(e, PTO_TEXPANDS, PTO_TILES(s.source), .scalar = number);
+        PTO_EMIT(e, PTO_TEXPANDS, PTO_TILES(s.source), .scalar = pto_call_number(call, NUMBER));
     return s;
 }
 
@@ -217,24 +184,8 @@ static void emit(const pto_call *call, int64_t first, int64_t end, int lane, pto
     }
 }
 
-static const pto_custom_op scatter_op = {PTO_TASK_VECTOR, .valid = valid, .plan = plan,
-                                         .emit = emit};
-
-static void check_covers(pto_recording *r, const char *name, const pto_var *tensor,
-                         const pto_var *index, int exempt_axis)
-{
-    if (tensor->rank != index->rank) {
-        pto_refuse(r, "index has rank %d, but %s has rank %d", index->rank, name, tensor->rank);
-        return;
-    }
-    for (int axis = 0; axis < index->rank; axis++) {
-        int64_t own, needed;
-        if (axis != exempt_axis && pto_sym_is_constant(tensor->shape[axis], &own) &&
-            pto_sym_is_constant(index->shape[axis], &needed) && own < needed)
-            pto_refuse(r, "on axis %d, index has extent %" PRId64 " but %s has only %" PRId64, axis,
-                       needed, name, own);
-    }
-}
+static const pto_custom_op scatter_op = {PTO_TASK_VECTOR, .valid = pto_valid_as_operand,
+                                         .plan = plan, .emit = emit};
 
 static pto_value scatter(pto_recording *r, const pto_operator *op, const pto_value *args)
 {
@@ -242,21 +193,16 @@ static pto_value scatter(pto_recording *r, const pto_operator *op, const pto_val
     pto_value source = args[3];
     int dim = pto_axis(r, args[1].integer, input->rank);
     int64_t mode = args[4].kind == PTO_VALUE_NONE ? PTO_SCATTER_REPLACE : args[4].integer;
-    check_covers(r, "input", input, index, dim);
+    pto_check_covers(r, "input", input, index, dim);
     pto_shared_dtype(r, args[0], source);
     if (mode != PTO_SCATTER_REPLACE && !(PTO_DTYPES_NUMERIC & PTO_BIT(input->dtype)))
         return pto_refuse(r, "elements of %s can only be replaced", pto_dtype_name(input->dtype));
     pto_custom_call call = {
         &scatter_op, {input, index}, {*input}, {pto_sym_int(r, dim), pto_sym_int(r, mode)}};
     if (source.kind == PTO_VALUE_TENSOR)
-        check_covers(r, "src", call.operand[SOURCE] = source.tensor, index, -1);
-    else if (source.kind != PTO_VALUE_REAL)
-        call.integer[NUMBER] = pto_to_sym(r, source);
-    else if (pto_dtype_is_float(input->dtype))
-        call.real[0] = source.real;
+        pto_check_covers(r, "src", call.operand[SOURCE] = source.tensor, index, -1);
     else
-        call.integer[NUMBER] =
-            pto_sym_int(r, (int64_t)pto_encode(PTO_INT64, source.real, PTO_ROUND_TRUNC, true));
+        pto_set_call_number(r, &call, NUMBER, source);
     pto_value result = pto_custom(r, &call);
     if (!op->variant)
         return result;

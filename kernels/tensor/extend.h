@@ -97,6 +97,7 @@ typedef struct {
     int64_t integer[PTO_MAX_CALL_INTS]; /* as recorded; `plan` may keep its choices in the rest */
     double real[2];
     pto_atomic atomic; /* how to store, for an operator that can_accumulate */
+    uint32_t ub_bytes; /* for `valid`, which has no limits to look at */
     pto_tiling tiling; /* with `cores` and `buffers` filled in */
 } pto_call;
 

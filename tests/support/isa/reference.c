@@ -531,6 +531,13 @@ static void one_element(const reference *r)
         want_bits(r, operand, r->instr->row, r->instr->col, scalar_bits(r));
 }
 
+/* Samples hold only indices that pass. */
+static void check_index(const reference *r)
+{
+    EACH_ELEMENT(r, i, j)
+    CHECK(bits(r, 0, i, j) < (uint64_t)r->instr->col);
+}
+
 static void (*const whole_references[PTO_OP_COUNT])(const reference *) = {
     [PTO_TPARTADD... PTO_TPARTARGMIN] = partial,
     [PTO_TROWSUM... PTO_TCOLMIN] = along_lines,
@@ -540,6 +547,7 @@ static void (*const whole_references[PTO_OP_COUNT])(const reference *) = {
     [PTO_TGATHERB] = gather_blocks,
     [PTO_TGATHER_PATTERN] = gather_pattern,
     [PTO_TSCATTER... PTO_TSCATTER_INTO] = scatter,
+    [PTO_CHECK_INDEX] = check_index,
     [PTO_THISTOGRAM] = histogram,
     [PTO_TRANDOM] = random_words,
     [PTO_TMATMUL... PTO_TGEMV_BIAS] = multiply,

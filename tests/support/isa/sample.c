@@ -205,6 +205,9 @@ static void draw_shapes(isa_sample *s, int32_t rows, int32_t cols)
         for (int i = 0; i < rows; i++)
             s->list[i] = draw(s, 0, TABLE_ROWS - 1);
         break;
+    case PTO_CHECK_INDEX:
+        instr->col = draw(s, 1, INT32_MAX);
+        break;
     case PTO_THISTOGRAM:
         set_valid(tile, rows, 256);
         break;
@@ -366,6 +369,9 @@ static void fill_special(isa_sample *s)
          i < instr->tile_count && (instr->op == PTO_TMRGSORT || instr->op == PTO_TMRGSORT_RUNS);
          i++)
         fill_sorted(s, i, instr->col ? instr->col : INT32_MAX);
+    for (int i = 0; instr->op == PTO_CHECK_INDEX && i < last->valid_rows * last->valid_cols; i++)
+        put(s, 0, i / last->valid_cols, i % last->valid_cols,
+            (uint64_t)(i ? draw(s, 0, instr->col - 1) : instr->col - 1));
     for (uint32_t i = 0; pto_is_indexed(instr) && i < instr->list_count; i++)
         put(s, 1, 0, i, (uint64_t)s->list[i]);
     for (int col = 0; instr->tile_count > 1 && last->buffer == PTO_FB && col < last->cols; col++)

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -52,6 +53,11 @@ static pto_status cannot_write(pto_output *output, const char *path, pto_error *
     return PTO_HOST_FAILURE;
 }
 
+static int create_temporary(const pto_output *output, mode_t mode)
+{
+    return open(output->temporary_path, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode);
+}
+
 static int open_beside_target(pto_output *output)
 {
     char *name;
@@ -59,9 +65,10 @@ static int open_beside_target(pto_output *output)
         return -1;
     output->temporary_path = name;
     int descriptor = open(dirname(strdupa(name)), O_TMPFILE | O_RDWR | O_CLOEXEC, 0666);
-    output->unnamed = descriptor >= 0;
-    /* Network file systems have no unnamed files. */
-    return output->unnamed ? descriptor : open(name, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0666);
+    /* Network file systems have no O_TMPFILE. */
+    if (descriptor < 0 && (descriptor = create_temporary(output, 0666)) >= 0)
+        unlink(name);
+    return descriptor;
 }
 
 pto_status pto_output_open(pto_output *output, const char *path, pto_error *error)
@@ -70,7 +77,7 @@ pto_status pto_output_open(pto_output *output, const char *path, pto_error *erro
     struct stat info;
     bool exists = stat(path, &info) == 0, replaces = exists && S_ISREG(info.st_mode);
     output->path = replaces ? realpath(path, NULL) : strdup(path);
-    if (!output->path)
+    if (!output->path || (replaces && access(path, W_OK) != 0))
         return cannot_write(output, path, error);
     int descriptor =
         exists && !replaces ? open(path, O_WRONLY | O_CLOEXEC) : open_beside_target(output);
@@ -86,11 +93,26 @@ pto_status pto_output_open(pto_output *output, const char *path, pto_error *erro
     return PTO_OK;
 }
 
+/* For a file that cannot be linked into its directory. */
+static bool copy_to_name(const pto_output *output)
+{
+    struct stat info;
+    int source = fileno(output->stream);
+    int copy = fstat(source, &info) == 0 ? create_temporary(output, 0600) : -1;
+    if (copy < 0)
+        return false;
+    fchmod(copy, info.st_mode & 0777);
+    off_t done = 0;
+    while (done < info.st_size && sendfile(copy, source, &done, (size_t)(info.st_size - done)) > 0)
+        continue;
+    return close(copy) == 0 && done == info.st_size;
+}
+
 static bool give_name(pto_output *output)
 {
     char self[64];
     snprintf(self, sizeof self, "/proc/self/fd/%d", fileno(output->stream));
-    return linkat(AT_FDCWD, self, AT_FDCWD, output->temporary_path, AT_SYMLINK_FOLLOW) == 0;
+    return linkat(AT_FDCWD, self, AT_FDCWD, output->temporary_path, AT_SYMLINK_FOLLOW) == 0 || copy_to_name(output);
 }
 
 pto_status pto_output_flush(pto_output *output, pto_error *error)
@@ -102,7 +124,7 @@ pto_status pto_output_flush(pto_output *output, pto_error *error)
 pto_status pto_output_commit(pto_output *output, pto_error *error)
 {
     PTO_TRY(pto_output_flush(output, error));
-    if (output->unnamed && !give_name(output))
+    if (output->temporary_path && !give_name(output))
         return cannot_write(output, output->path, error);
     int closed = fclose(output->stream);
     output->stream = NULL;

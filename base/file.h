@@ -14,12 +14,11 @@ pto_status pto_read_file(const char *path, size_t limit_bytes, pto_text *text, p
 
 bool pto_has_suffix(const char *path, const char *suffix);
 
-/* An output file. Write to `stream`; the target is untouched until pto_output_commit. */
+/* An output file. Write to `stream`; until pto_output_commit it has no name, so the target is untouched and a kill leaves nothing behind. */
 typedef struct {
     FILE *stream;
     char *path;
     char *temporary_path; /* NULL for a device or pipe, which is written directly */
-    bool unnamed;         /* not yet linked into its directory, so a kill leaves nothing behind */
 } pto_output;
 
 pto_status pto_output_open(pto_output *output, const char *path, pto_error *error);

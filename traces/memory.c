@@ -4,6 +4,7 @@
 #include "isa/simd.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -57,12 +58,24 @@ uint64_t pto_memory_seed(const pto_memory *memory)
     return memory->seed;
 }
 
+/* Its physical memory, or a container's limit. */
+static int64_t host_memory_bytes(void)
+{
+    int64_t bytes = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    char text[32] = "";
+    FILE *file = fopen("/sys/fs/cgroup/memory.max", "re");
+    int64_t limit_bytes = file && fgets(text, sizeof text, file) ? strtoll(text, NULL, 10) : 0;
+    if (file)
+        fclose(file);
+    return limit_bytes > 0 ? PTO_MIN(bytes, limit_bytes) : bytes;
+}
+
 /* The host would grant more than it has, and kill the process later. */
 static pto_status check_host_room(int64_t bytes, pto_error *error)
 {
     if (bytes < SURELY_HELD_BYTES)
         return PTO_OK;
-    int64_t host_bytes = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    int64_t host_bytes = host_memory_bytes();
     if (bytes > host_bytes)
         return pto_fail(error, PTO_HOST_FAILURE,
                         "the tensors need %" PRId64 " MiB, but the host has %" PRId64
@@ -175,6 +188,9 @@ pto_status pto_memory_get_all(pto_memory *memory, uint8_t *const **data, pto_err
     for (size_t i = 0; i < memory->program->tensors.count; i++)
         needed_bytes += memory->data[i] ? 0 : memory->program->tensors.items[i].bytes;
     PTO_TRY(check_host_room(needed_bytes, error));
+    /* Allocating is quick and filling is not, so a refusal comes at once. */
+    for (uint32_t i = 0; i < memory->program->tensors.count; i++)
+        PTO_TRY(allocate(memory, i, error));
     void *unused;
     for (uint32_t i = 0; i < memory->program->tensors.count; i++)
         PTO_TRY(pto_memory_get(memory, i, &unused, error));

@@ -11,6 +11,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #define PROGRESS_DELAY_SECONDS 1.0
@@ -141,6 +142,24 @@ static pto_status print_tiles(const simulation *sim, pto_status outcome, pto_err
     return outcome == PTO_OK ? status : outcome;
 }
 
+/* Of two outputs with one name, only the last would be left. */
+static pto_status check_names_differ(const simulation *sim, pto_error *error)
+{
+    const cli_options *options = sim->options;
+    const char *others[] = {options->record, options->timeline, options->report, options->pipes, options->vcd};
+    size_t tensors = options->out.count, count = tensors + PTO_COUNT_OF(others);
+    /* The profile compares its own four. */
+    for (size_t first = 0; first <= tensors; first++) {
+        const char *path = first < tensors ? sim->outputs[first].path : options->record;
+        for (size_t second = first + 1; path && second < count; second++) {
+            const char *other = second < tensors ? sim->outputs[second].path : others[second - tensors];
+            if (other && strcmp(path, other) == 0 && strcmp(path, "/dev/null") != 0)
+                return pto_fail(error, PTO_BAD_INPUT, "%s is named for two outputs", path);
+        }
+    }
+    return PTO_OK;
+}
+
 static pto_status set_up(simulation *sim, pto_error *error)
 {
     static const char *const l2_states[] = {"cold", "warm", NULL};
@@ -186,6 +205,7 @@ static pto_status set_up(simulation *sim, pto_error *error)
             named_file(sim, "out", options->out.items[i], &output->tensor, &output->path, error));
         PTO_TRY(pto_output_open(&output->file, output->path, error));
     }
+    PTO_TRY(check_names_differ(sim, error));
     PTO_TRY(pto_memory_create(sim->program, (uint64_t)seed, (int)threads, &sim->memory, error));
     return load_tensors(sim, error);
 }
@@ -207,26 +227,38 @@ static pto_status write_outputs(simulation *sim, pto_error *error)
     return sim->recording.stream ? pto_output_commit(&sim->recording, error) : PTO_OK;
 }
 
-static pto_status report(const simulation *sim, pto_error *error)
+static void describe_result(const simulation *sim, pto_text *text)
 {
-    pto_text text = {0};
-    if (sim->options->json) {
-        char *json = pto_result_json(sim->program->title, sim->chip, &sim->result);
-        if (!json)
-            return pto_out_of_memory(error);
-        puts(json);
-        free(json);
-    } else {
-        pto_summary(&text, sim->program->title, sim->chip, &sim->result);
-        fputs(pto_text_str(&text), stdout);
-        pto_text_clear(&text);
+    if (!sim->options->json) {
+        pto_summary(text, sim->program->title, sim->chip, &sim->result);
+        return;
     }
-    fflush(stdout);
-    pto_summary_findings(&text, &sim->result);
-    fputs(pto_text_str(&text), stderr);
-    pto_text_free(&text);
-    *error = sim->unrecorded;
-    return sim->result.faults.count || error->status != PTO_OK ? PTO_FAULT : PTO_OK;
+    char *json = pto_result_json(sim->program->title, sim->chip, &sim->result);
+    text->failed = !json;
+    if (json)
+        pto_text_add(text, "%s\n", json);
+    free(json);
+}
+
+/* The texts come first, so that running out of memory for them replaces no file. */
+static pto_status conclude(simulation *sim, pto_error *error)
+{
+    pto_text summary = {0}, findings = {0};
+    describe_result(sim, &summary);
+    pto_summary_findings(&findings, &sim->result);
+    pto_status status =
+        summary.failed || findings.failed ? pto_out_of_memory(error) : write_outputs(sim, error);
+    if (status == PTO_OK) {
+        fputs(pto_text_str(&summary), stdout);
+        fflush(stdout);
+        fputs(pto_text_str(&findings), stderr);
+        *error = sim->unrecorded;
+        bool at_fault = sim->result.faults.count || error->status != PTO_OK;
+        status = print_tiles(sim, at_fault ? PTO_FAULT : PTO_OK, error);
+    }
+    pto_text_free(&summary);
+    pto_text_free(&findings);
+    return status;
 }
 
 pto_status cli_simulate(const cli_options *options, const pto_chip *chip,
@@ -240,9 +272,7 @@ pto_status cli_simulate(const cli_options *options, const pto_chip *chip,
     if (sim.progress_shown)
         fputs("\r\033[K", stderr);
     if (status == PTO_OK)
-        status = write_outputs(&sim, error);
-    if (status == PTO_OK)
-        status = print_tiles(&sim, report(&sim, error), error);
+        status = conclude(&sim, error);
     for (size_t i = 0; sim.outputs && i < options->out.count; i++)
         pto_output_discard(&sim.outputs[i].file);
     for (size_t i = 0; sim.expected && i < program->tensors.count; i++)

@@ -150,6 +150,7 @@ bool pto_find_bottleneck(const pto_chip *chip, const pto_result *result, pto_bot
     if (2 * result->launch_us > result->time_us)
         pto_text_add(&text, " But the launch alone is %.0f%% of the time.",
                      100 * result->launch_us / result->time_us);
+    bottleneck->out_of_memory = text.failed;
     bottleneck->kind = wordings[limit].kind;
     snprintf(bottleneck->message, sizeof bottleneck->message, "%s", pto_text_str(&text));
     pto_text_free(&text);

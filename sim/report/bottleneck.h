@@ -14,6 +14,7 @@ typedef struct {
     const char *kind; /* such as "cube", "memory" or "barrier" */
     char message[512];
     uint64_t cycles[PTO_SHARE_COUNT];
+    bool out_of_memory; /* so the message is cut short */
 } pto_bottleneck;
 
 /* False if the run has no critical path. */

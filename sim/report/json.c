@@ -90,7 +90,7 @@ static json_t *bottleneck_json(const pto_chip *chip, const pto_result *result)
     pto_bottleneck bottleneck;
     if (!pto_find_bottleneck(chip, result, &bottleneck))
         return json_null();
-    json_t *lines = json_array();
+    json_t *lines = bottleneck.out_of_memory ? NULL : json_array();
     for (size_t i = 0; i < result->path.line_count; i++) {
         const pto_path_line *line = &result->path.lines[i];
         lines = pto_json_append(
@@ -153,10 +153,25 @@ json_t *pto_result_object(const char *title, const pto_chip *chip, const pto_res
     return root;
 }
 
+static int add_dumped(const char *bytes, size_t count, void *text)
+{
+    pto_text_add_bytes(text, bytes, count);
+    return 0;
+}
+
+/* Takes the value. json_dumps overlooks an allocation that fails inside a key. */
+static char *dump(json_t *value, size_t flags)
+{
+    pto_text text = {0};
+    if (json_dump_callback(value, add_dumped, &text, JSON_REAL_PRECISION(12) | flags) != 0 || text.failed)
+        pto_text_free(&text);
+    json_decref(value);
+    return text.chars.items;
+}
+
 char *pto_json_inline(json_t *value)
 {
-    char *json = json_dumps(value, JSON_REAL_PRECISION(12) | JSON_COMPACT | JSON_ENCODE_ANY);
-    json_decref(value);
+    char *json = dump(value, JSON_COMPACT | JSON_ENCODE_ANY);
     pto_text safe = {.failed = !json};
     for (const char *rest = json; rest && *rest;) {
         size_t plain = strcspn(rest, "<");
@@ -172,8 +187,5 @@ char *pto_json_inline(json_t *value)
 
 char *pto_result_json(const char *title, const pto_chip *chip, const pto_result *result)
 {
-    json_t *root = pto_result_object(title, chip, result);
-    char *text = json_dumps(root, JSON_REAL_PRECISION(12));
-    json_decref(root);
-    return text;
+    return dump(pto_result_object(title, chip, result), 0);
 }

@@ -88,6 +88,7 @@ static void add_bottleneck(pto_text *text, const pto_chip *chip, const pto_resul
     pto_bottleneck bottleneck;
     if (!pto_find_bottleneck(chip, result, &bottleneck))
         return;
+    text->failed |= bottleneck.out_of_memory;
     for (size_t i = 0; i < PTO_MIN(result->path.line_count, MAX_LINES_SHOWN); i++) {
         const pto_path_line *line = &result->path.lines[i];
         if (100 * line->cycles < result->cycles)

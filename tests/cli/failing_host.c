@@ -1,6 +1,8 @@
-/* Preloaded into the command, this fails allocation number FAIL_ALLOCATION. Without that variable
- * it prints how many there were. */
+/* Preloaded into the command, this fails allocation number FAIL_ALLOCATION; with 0 it prints how
+ * many there were. With NO_TMPFILE set, no file system has unnamed files, as on a network. */
 #include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -18,12 +20,12 @@ __attribute__((constructor)) static void start(void)
 {
     const char *number = getenv("FAIL_ALLOCATION");
     made = 0;
-    doomed = number ? strtol(number, NULL, 10) : 0;
+    doomed = number ? strtol(number, NULL, 10) : -1;
 }
 
 __attribute__((destructor)) static void finish(void)
 {
-    if (!doomed)
+    if (doomed == 0)
         fprintf(stderr, "%ld\n", (long)made);
 }
 
@@ -53,4 +55,18 @@ void *realloc(void *ptr, size_t size)
 void *aligned_alloc(size_t alignment, size_t size)
 {
     return fails() ? NULL : __libc_memalign(alignment, size);
+}
+
+int open(const char *file, int oflag, ...)
+{
+    bool unnamed = (oflag & O_TMPFILE) == O_TMPFILE;
+    if (unnamed && getenv("NO_TMPFILE")) {
+        errno = EOPNOTSUPP;
+        return -1;
+    }
+    va_list args;
+    va_start(args, oflag);
+    mode_t mode = unnamed || oflag & O_CREAT ? va_arg(args, mode_t) : 0;
+    va_end(args);
+    return openat(AT_FDCWD, file, oflag, mode);
 }

@@ -112,7 +112,8 @@ static bool give_name(pto_output *output)
 {
     char self[64];
     snprintf(self, sizeof self, "/proc/self/fd/%d", fileno(output->stream));
-    return linkat(AT_FDCWD, self, AT_FDCWD, output->temporary_path, AT_SYMLINK_FOLLOW) == 0 || copy_to_name(output);
+    return linkat(AT_FDCWD, self, AT_FDCWD, output->temporary_path, AT_SYMLINK_FOLLOW) == 0 ||
+           copy_to_name(output);
 }
 
 pto_status pto_output_flush(pto_output *output, pto_error *error)

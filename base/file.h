@@ -14,7 +14,8 @@ pto_status pto_read_file(const char *path, size_t limit_bytes, pto_text *text, p
 
 bool pto_has_suffix(const char *path, const char *suffix);
 
-/* An output file. Write to `stream`; until pto_output_commit it has no name, so the target is untouched and a kill leaves nothing behind. */
+/* An output file. Write to `stream`; until pto_output_commit it has no name, so the target is
+ * untouched and a kill leaves nothing behind. */
 typedef struct {
     FILE *stream;
     char *path;

@@ -95,7 +95,9 @@ static pto_status read_extends(chip_reader *reader, const char *name)
         pto_text_add(&path, "%.*s/", (int)(slash - reader->source), reader->source);
     pto_text_add(&path, "%s", name);
     reader->extends = true;
-    pto_status status = path.failed ? pto_out_of_memory(reader->error) : load(pto_text_str(&path), reader->depth + 1, &reader->base, reader->error);
+    pto_status status =
+        path.failed ? pto_out_of_memory(reader->error)
+                    : load(pto_text_str(&path), reader->depth + 1, &reader->base, reader->error);
     pto_text_free(&path);
     return status;
 }

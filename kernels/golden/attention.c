@@ -85,7 +85,7 @@ pto_status pto_golden_attention(const pto_golden_heads *h, int threads, pto_expe
     job j = {.h = h, .rows = h->heads / h->kv_heads * h->q_len};
     j.shares = pto_ceil_div(j.rows, SHARE_ROWS);
     int64_t groups = h->batch * h->kv_heads, shares = groups * j.shares;
-    PTO_TRY(pto_blas_open(&j.blas, error));
+    PTO_TRY(pto_blas_open(&j.blas, threads, error));
     PTO_TRY(pto_golden_reals(h->precision, groups * j.rows * h->head_dim, out, error));
     j.o = out->data;
     if (!(j.seen = calloc(shares, sizeof *j.seen)))

@@ -3,11 +3,58 @@
 #include "base/parallel.h"
 
 #include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 
 enum { ROW_MAJOR = 101, AS_STORED = 111, TRANSPOSED = 112, BLOCK = 1024 };
 
-pto_status pto_blas_open(pto_blas *blas, pto_error *error)
+/* OpenBLAS maps a buffer for each thread that calls it, and tries for ever if it cannot. */
+enum { BUFFER_MIB = 129, LIBRARY_MIB = 64 };
+
+static bool memory_is_capped(void)
 {
+    struct rlimit space, data;
+    return getrlimit(RLIMIT_AS, &space) == 0 && getrlimit(RLIMIT_DATA, &data) == 0 &&
+           (space.rlim_cur != RLIM_INFINITY || data.rlim_cur != RLIM_INFINITY);
+}
+
+static pto_status check_room(int threads, pto_error *error)
+{
+    const char *pool = getenv("OPENBLAS_NUM_THREADS");
+    int own_threads = pool && strcmp(pool, "1") == 0 ? 0 : pto_thread_count(0);
+    size_t mib = LIBRARY_MIB + (size_t)BUFFER_MIB * (size_t)(threads + own_threads);
+    void *room = mmap(NULL, mib << 20, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (room == MAP_FAILED)
+        return pto_fail(
+            error, PTO_HOST_FAILURE,
+            "the golden reference needs %zu MiB, which the memory limit does not leave; "
+            "use fewer threads, or no golden reference",
+            mib);
+    munmap(room, mib << 20);
+    return PTO_OK;
+}
+
+/* It keeps the buffers that are given back, so later allocations cannot take their room. */
+static void reserve_buffers(void *library, int threads)
+{
+    void *(*take)(int) = dlsym(library, "blas_memory_alloc");
+    void (*give_back)(void *) = dlsym(library, "blas_memory_free");
+    void *buffers[PTO_MAX_THREADS];
+    int taken = 0;
+    while (take && give_back && taken < threads)
+        buffers[taken++] = take(0);
+    while (taken > 0)
+        give_back(buffers[--taken]);
+}
+
+pto_status pto_blas_open(pto_blas *blas, int threads, pto_error *error)
+{
+    bool capped = memory_is_capped();
+    if (capped)
+        PTO_TRY(check_room(pto_thread_count(threads), error));
     void *library = dlopen("libopenblas.so.0", RTLD_LAZY | RTLD_NODELETE);
     void (*set_threads)(int) = library ? dlsym(library, "openblas_set_num_threads") : NULL;
     blas->sgemm = set_threads ? dlsym(library, "cblas_sgemm") : NULL;
@@ -15,6 +62,8 @@ pto_status pto_blas_open(pto_blas *blas, pto_error *error)
         return pto_fail(error, PTO_HOST_FAILURE,
                         "the golden reference needs OpenBLAS (%s); run scripts/setup", dlerror());
     set_threads(1); /* the references bring their own threads */
+    if (capped)
+        reserve_buffers(library, pto_thread_count(threads));
     dlclose(library);
     return PTO_OK;
 }

@@ -23,7 +23,7 @@ static inline pto_blas_matrix pto_blas_from(pto_blas_matrix matrix, int64_t row,
     return matrix;
 }
 
-pto_status pto_blas_open(pto_blas *blas, pto_error *error);
+pto_status pto_blas_open(pto_blas *blas, int threads, pto_error *error);
 
 /* c = a . b on the caller's thread. */
 void pto_blas_multiply(const pto_blas *blas, int64_t m, int64_t n, int64_t k, pto_blas_matrix a,

@@ -66,7 +66,7 @@ pto_status pto_golden_matmul(const pto_golden_product *p, int threads, pto_expec
                              pto_error *error)
 {
     pto_blas blas;
-    PTO_TRY(pto_blas_open(&blas, error));
+    PTO_TRY(pto_blas_open(&blas, threads, error));
     float *a = pto_golden_decoded(p->dtype, p->a, p->m * p->k, threads);
     float *b = pto_golden_decoded(p->dtype, p->b, p->k * p->n, threads);
     pto_blas_matrix left = {a, p->trans_a ? p->m : p->k, p->trans_a};

@@ -166,7 +166,7 @@ pto_status pto_golden_decoder(const pto_decoder *layer, const void *const *input
     } results[] = {{PTO_DECODER_Y, PTO_DECODER_X, s.tokens * layer->hidden},
                    {PTO_DECODER_K_CACHE, PTO_DECODER_K_CACHE, cached},
                    {PTO_DECODER_V_CACHE, PTO_DECODER_V_CACHE, cached}};
-    PTO_TRY(pto_blas_open(&s.blas, error));
+    PTO_TRY(pto_blas_open(&s.blas, threads, error));
     for (size_t i = 0; i < PTO_COUNT_OF(results); i++) {
         float *values =
             pto_golden_decoded(layer->dtype, inputs[results[i].start], results[i].count, threads);

@@ -145,6 +145,8 @@ int main(int argc, char **argv)
         return puts("ptosim " PTO_VERSION) < 0;
     /* Past a limit on file size, fail the write and tidy up rather than die. */
     signal(SIGXFSZ, SIG_IGN);
+    /* The golden references bring their own threads, so OpenBLAS need not start any. */
+    setenv("OPENBLAS_NUM_THREADS", "1", true);
     pto_error error = {0};
     pto_status status = run_command(argc - 1, argv + 1, &error);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == PTO_OK)

@@ -146,13 +146,15 @@ static pto_status print_tiles(const simulation *sim, pto_status outcome, pto_err
 static pto_status check_names_differ(const simulation *sim, pto_error *error)
 {
     const cli_options *options = sim->options;
-    const char *others[] = {options->record, options->timeline, options->report, options->pipes, options->vcd};
+    const char *others[] = {options->record, options->timeline, options->report, options->pipes,
+                            options->vcd};
     size_t tensors = options->out.count, count = tensors + PTO_COUNT_OF(others);
     /* The profile compares its own four. */
     for (size_t first = 0; first <= tensors; first++) {
         const char *path = first < tensors ? sim->outputs[first].path : options->record;
         for (size_t second = first + 1; path && second < count; second++) {
-            const char *other = second < tensors ? sim->outputs[second].path : others[second - tensors];
+            const char *other =
+                second < tensors ? sim->outputs[second].path : others[second - tensors];
             if (other && strcmp(path, other) == 0 && strcmp(path, "/dev/null") != 0)
                 return pto_fail(error, PTO_BAD_INPUT, "%s is named for two outputs", path);
         }

@@ -163,7 +163,8 @@ static int add_dumped(const char *bytes, size_t count, void *text)
 static char *dump(json_t *value, size_t flags)
 {
     pto_text text = {0};
-    if (json_dump_callback(value, add_dumped, &text, JSON_REAL_PRECISION(12) | flags) != 0 || text.failed)
+    if (json_dump_callback(value, add_dumped, &text, JSON_REAL_PRECISION(12) | flags) != 0 ||
+        text.failed)
         pto_text_free(&text);
     json_decref(value);
     return text.chars.items;

@@ -42,7 +42,8 @@ static json_t *describe(const pto_timed *timed)
     bool scalar = timed->op == PTO_SLICE_SCALAR_WORK;
     pto_text code = {0};
     pto_text_add(&code, "%s:%" PRIu32, timed->file ? timed->file : "?", timed->line);
-    json_t *args = json_pack("{s:o}", "code", code.failed ? NULL : pto_json_text(pto_text_str(&code)));
+    json_t *args =
+        json_pack("{s:o}", "code", code.failed ? NULL : pto_json_text(pto_text_str(&code)));
     pto_text_free(&code);
     if (timed->op == PTO_SET_FLAG || timed->op == PTO_WAIT_FLAG)
         args = pto_json_set(args, "flag",

@@ -176,3 +176,14 @@ def test_tensors_that_exceed_a_memory_cap_are_refused(ptosim, tmp_path):
     command = "run add shape=15000x15000 --out y=y.npy"
     assert "memory" in ptosim(command, status=2, preexec_fn=cap_resources).stderr
     assert contents(tmp_path) == {}
+
+
+@pytest.mark.unsanitized
+def test_the_golden_reference_ends_under_any_memory_cap(ptosim):
+    words = [ptosim.binary, *"run attention q_len=128 heads=2 --threads 2".split()]
+    outcomes = set()
+    for mib in (60, 150, 250, 350, 450, 550, 1000):
+        cap = limit(resource.RLIMIT_AS, mib << 20)
+        done = subprocess.run(words, capture_output=True, preexec_fn=cap, timeout=60)
+        outcomes.add((done.returncode, b"memory" in done.stderr))
+    assert outcomes == {(2, True), (0, False)}

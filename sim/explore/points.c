@@ -92,6 +92,7 @@ static void describe_result(row_draft *row, const pto_chip *chip, const pto_resu
         return;
     const pto_global_traffic *traffic = &result->traffic.global;
     set_text(row, PTO_RESULT_BOTTLENECK, ended ? bottleneck.kind : "");
+    set_text(row, PTO_RESULT_LIMIT, ended ? bottleneck.limit : "");
     set_number(row, PTO_RESULT_CYCLES, 0, (double)result->cycles);
     set_number(row, PTO_RESULT_TIME, 6, result->time_us);
     set_number(row, PTO_RESULT_INSTRUCTIONS, 0, (double)result->instructions);

@@ -95,9 +95,9 @@ static const char *shown_cell(const pto_sweep *sweep, size_t point, size_t colum
 
 static layout lay_out(const pto_sweep *sweep)
 {
-    static const pto_result_column results[] = {PTO_RESULT_CYCLES,       PTO_RESULT_TIME,
-                                                PTO_RESULT_DEFAULT_TIME, PTO_RESULT_GOLDEN,
-                                                PTO_RESULT_BOTTLENECK,   PTO_RESULT_PARETO};
+    static const pto_result_column results[] = {
+        PTO_RESULT_CYCLES,     PTO_RESULT_TIME,  PTO_RESULT_DEFAULT_TIME, PTO_RESULT_GOLDEN,
+        PTO_RESULT_BOTTLENECK, PTO_RESULT_LIMIT, PTO_RESULT_PARETO};
     layout made = {0};
     for (; made.count < sweep->axes + sweep->tuned; made.count++)
         made.columns[made.count] = made.count;

@@ -152,6 +152,7 @@ bool pto_find_bottleneck(const pto_chip *chip, const pto_result *result, pto_bot
                      100 * result->launch_us / result->time_us);
     bottleneck->out_of_memory = text.failed;
     bottleneck->kind = wordings[limit].kind;
+    bottleneck->limit = pto_share_names[limit];
     snprintf(bottleneck->message, sizeof bottleneck->message, "%s", pto_text_str(&text));
     pto_text_free(&text);
     return true;

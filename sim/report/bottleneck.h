@@ -11,7 +11,8 @@ enum { PTO_SHARE_COUNT = PTO_PIPE_COUNT + PTO_PATH_CAUSE_COUNT - PTO_PATH_BANK_C
 extern const char *const pto_share_names[PTO_SHARE_COUNT];
 
 typedef struct {
-    const char *kind; /* such as "cube", "memory" or "barrier" */
+    const char *kind;  /* such as "cube", "memory" or "barrier" */
+    const char *limit; /* the share, by name, that gave the kind */
     char message[512];
     uint64_t cycles[PTO_SHARE_COUNT];
     bool out_of_memory; /* so the message is cut short */

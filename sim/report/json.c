@@ -98,8 +98,8 @@ static json_t *bottleneck_json(const pto_chip *chip, const pto_result *result)
                              (json_int_t)line->line, "op", pto_ops[line->op].name, "cycles",
                              (json_int_t)line->cycles));
     }
-    return json_pack("{s:s, s:s, s:o, s:o}", "kind", bottleneck.kind, "message", bottleneck.message,
-                     "path_cycles",
+    return json_pack("{s:s, s:s, s:s, s:o, s:o}", "kind", bottleneck.kind, "limit",
+                     bottleneck.limit, "message", bottleneck.message, "path_cycles",
                      counts_json(pto_share_names, bottleneck.cycles, PTO_SHARE_COUNT), "lines",
                      lines);
 }

@@ -30,6 +30,7 @@ def test_each_row_is_the_run_of_its_point(ptosim, tmp_path):
         assert int(row["cycles"]) == run["cycles"]
         assert float(row["time_us"]) == pytest.approx(run["time_us"], abs=1e-6)
         assert row["bottleneck"] == run["bottleneck"]["kind"]
+        assert row["limit"] == run["bottleneck"]["limit"]
         assert int(row["hbm_bytes"]) == sum(run["traffic"]["HBM"].values())
 
 
@@ -95,6 +96,12 @@ def test_the_pareto_front_is_what_nothing_beats_at_the_same_work(ptosim, costs):
     rows = sweep["rows"]
     front = [not any(beats(other, row) for other in rows) for row in rows]
     assert [row["pareto"] for row in rows] == front and 2 <= sum(front) < len(rows)
+
+
+def test_the_limit_moves_with_the_chip(ptosim):
+    axes = "--set hbm.bandwidth_gb_s=20,2000 --set cube.fp16_fractal_cycles=8"
+    slow, fast = ptosim.json(f"sweep matmul m=512 n=512 k=4096 {axes}")["rows"]
+    assert (slow["limit"], fast["limit"]) == ("hbm", "M")
 
 
 def test_an_axis_that_changes_nothing_is_named(ptosim):

@@ -66,7 +66,7 @@ function drawFront(among) {
 }
 
 function drawTable(among) {
-  const names = [...axes, ...tuned, "cycles", "time_us", ...(tuned.length ? ["default_time_us"] : []), "bottleneck"];
+  const names = [...axes, ...tuned, "cycles", "time_us", ...(tuned.length ? ["default_time_us"] : []), "bottleneck", "limit"];
   const cell = (row, name) => (row[name] === null ? "" : name.endsWith("time_us") ? row[name].toFixed(2) : String(row[name]));
   const first = among.slice(0, MOST_TABLE_ROWS);
   return [table([...names.map((name) => (isNumber(name) ? `#${name}` : name)), "note"], first.map((row) =>

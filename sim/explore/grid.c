@@ -7,8 +7,9 @@
 #include <stdlib.h>
 #include <strings.h>
 
-static const char *const label_names[] = {"name", "label",   "layer", "model",
-                                          "note", "comment", NULL};
+static const char *const label_names[] = {"name",     "id",      "label",       "layer",
+                                          "model",    "note",    "notes",       "comment",
+                                          "comments", "remarks", "description", NULL};
 
 static const pto_param *find_param(const pto_kernel *kernel, const char *name)
 {
@@ -114,23 +115,50 @@ static pto_knob_kind kind_of_column(const pto_grid *grid, const char *name)
     return strcasecmp(name, "blocks") == 0 ? PTO_KNOB_BLOCKS : PTO_KNOB_ARGUMENT;
 }
 
-static pto_status add_columns(pto_grid *grid, const pto_csv *table, pto_error *error)
+/* pandas writes 128.0 in a column that has a gap. 1.000 may be a thousand, so it stays. */
+static pto_status add_cell(pto_knob *knob, const char *cell, pto_error *error)
+{
+    PTO_TRY(pto_knob_add_value(knob, cell, error));
+    char *value = (char *)pto_knob_value(knob, knob->pairs.count - 1),
+         *rest = value + strspn(value, "-0123456789");
+    if (knob->kind != PTO_KNOB_LABEL && rest > value &&
+        (strcmp(rest, ".0") == 0 || strcmp(rest, ".00") == 0))
+        *rest = '\0';
+    return PTO_OK;
+}
+
+/* A total or a footnote would otherwise run as a point with every default. */
+static pto_status check_rows(const pto_grid *grid, const pto_csv *table, pto_error *error)
 {
     if (table->rows == 0)
         return pto_fail(error, PTO_BAD_INPUT, "there is no row below the header");
+    for (size_t row = 0; row < table->rows; row++) {
+        bool has_value = false;
+        for (const pto_knob *knob = grid->knobs; knob < grid->knobs + grid->knob_count; knob++)
+            has_value |= knob->kind != PTO_KNOB_LABEL && *pto_knob_value(knob, row);
+        if (!has_value)
+            return pto_fail(error, PTO_BAD_INPUT, "line %zu has a label but no values",
+                            pto_csv_line(table, row));
+    }
+    return PTO_OK;
+}
+
+static pto_status add_columns(pto_grid *grid, const pto_csv *table, pto_error *error)
+{
     for (size_t column = 0; column < table->columns; column++) {
         const char *name = pto_csv_name(table, column);
         if (!*name)
             continue;
         pto_knob *knob = add_knob(grid, kind_of_column(grid, name), name, strlen(name), error);
         if (!knob)
-            return error->status;
+            return pto_error_context(error, "column %zu is no parameter, nor `name` or `note`",
+                                     column + 1);
         knob->role = PTO_KNOB_AXIS;
         knob->from_shapes = true;
         for (size_t row = 0; row < table->rows; row++)
-            PTO_TRY(pto_knob_add_value(knob, pto_csv_cell(table, row, (int)column), error));
+            PTO_TRY(add_cell(knob, pto_csv_cell(table, row, (int)column), error));
     }
-    return PTO_OK;
+    return check_rows(grid, table, error);
 }
 
 static pto_status add_shapes(pto_grid *grid, const char *path, pto_error *error)

@@ -176,7 +176,8 @@ static bool has_no_effect(const pto_sweep *sweep, const pto_knob *axis)
                    pto_sweep_result(sweep, first, PTO_RESULT_TIME)) != 0)
             return false;
     }
-    return axis->pairs.count > 1 && !axis->from_shapes;
+    return axis->pairs.count > 1 && !axis->from_shapes &&
+           *pto_sweep_result(sweep, 0, PTO_RESULT_TIME);
 }
 
 void pto_sweep_summary(const pto_sweep *sweep, pto_text *text)

@@ -154,7 +154,7 @@ def test_another_sweeps_file_is_left_alone(ptosim, tmp_path, other):
 @pytest.mark.parametrize(
     "text",
     [
-        "name,m,n,k,cube_cores\n=up,64,128,32,2\ndown,128,64,,4\n",
+        "name,m,n,k,cube_cores\n=up,64,128,32.0,2\ndown,128.0,64,,4\n",
         "\ufeffLayers\r\n\r\nName;M;N;K;Cube_Cores\r\n=up; 64;128;32;2\r\n;;;;\r\ndown;128;64;;4",
     ],
 )
@@ -186,7 +186,8 @@ def test_shapes(ptosim, tmp_path, text):
         ("sweep matmul --pareto area", "unknown Pareto column"),
         ("sweep matmul --blocks 2", "for a .pto file"),
         ("sweep matmul tile_m=3,5", "no point is legal"),
-        ("sweep matmul --shapes typo.csv", "typo.csv: matmul: unknown key 'kk'"),
+        ("sweep matmul --shapes typo.csv", "typo.csv: column 3 is no parameter"),
+        ("sweep matmul --shapes total.csv", "line 3 has a label but no values"),
         ("sweep matmul --csv no/rows.csv", "cannot write"),
         ("sweep matmul --report no/page.html", "cannot write"),
         ("sweep matmul --csv a --report a", "would replace"),
@@ -196,6 +197,7 @@ def test_shapes(ptosim, tmp_path, text):
 )
 def test_bad_input(ptosim, tmp_path, command, message):
     (tmp_path / "typo.csv").write_text("m,n,kk\n1,2,3\n")
+    (tmp_path / "total.csv").write_text("name,m\nup,2\nTotal,\n")
     assert message in ptosim.refuses(command)
 
 

@@ -127,3 +127,9 @@ def install(npu: ModuleType) -> None:
     for registry in registries:
         registry.impl = _registering_on_cpu(registry.impl)
     torch.npu = sys.modules["torch.npu"] = npu  # type: ignore[attr-defined]
+    # This lets torch.device parse the name. But torch then takes it for an accelerator, and
+    # torch.compile would ask it for streams that only a C++ back end can give.
+    torch.utils.rename_privateuse1_backend("npu")
+    if accelerator := getattr(torch, "accelerator", None):
+        accelerator.is_available = lambda: False
+        accelerator.current_accelerator = lambda *_args, **_keywords: None

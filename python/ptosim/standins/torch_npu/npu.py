@@ -37,6 +37,7 @@ def _returning(value: Any) -> Callable[..., Any]:
 get_soc_version = _returning(SOC_VERSION_910B1)
 is_available = is_initialized = is_bf16_supported = _returning(True)
 device_count = _returning(1)
+_is_in_bad_fork = _returning(False)  # torch.manual_seed asks
 # Tensors live in the host's memory, and draw from torch's CPU generator.
 memory_reserved = memory_allocated = max_memory_reserved = max_memory_allocated = _returning(0)
 synchronize = empty_cache = init = reset_peak_memory_stats = _returning(None)

@@ -14,7 +14,7 @@ class Site(NamedTuple):
 
     line: int
     names: tuple[str, ...]  # assigned inside it, and read later
-    exposed: Names  # that a loop's body may read before assigning them
+    exposed: Names  # that a loop's body may read before assigning them, or leave as they were
     updated: Names  # that are computed from their own old values
     containers: tuple[str, ...]  # only read, so they may be lists or objects that change inside
 
@@ -72,15 +72,14 @@ class _Analysis:
 
     def _loop(self, node: ast.For | ast.While, live: Names, at_jump: Names, note: bool) -> Names:
         is_for = isinstance(node, ast.For)
+        targets = _assigned(node.target) if isinstance(node, ast.For) else Names()
         if node not in self._exposed:
-            targets = _assigned(node.target) if isinstance(node, ast.For) else Names()
             self._exposed[node] = self.block(node.body, Names(), Names(), False) - targets
         header = _read(node.iter if isinstance(node, ast.For) else node.test)
         head = live | self.block(node.orelse, live, at_jump, note) | self._exposed[node]
         head |= Names() if is_for else header
         if note:
-            self.block(node.body, head, head, True)
-            self._note(node, node.body, head, self._exposed[node])
+            self._note(node, node.body, head, self.block(node.body, head, head, True) - targets)
         return head | header
 
     def _statement(self, node: ast.stmt, live: Names, at_jump: Names, note: bool) -> Names:

@@ -107,7 +107,7 @@ class _Rewriter(ast.NodeTransformer):
             updates=_parse(updates, node),
             **parts,
         )
-        return [substitution.visit(line) for line in _parse(text.format(state=state), node)]
+        return substitution.visit(ast.Module(_parse(text.format(state=state), node), [])).body
 
     def visit_If(self, node: ast.If) -> Any:
         if node not in self._found:  # in the body of a class

@@ -9,6 +9,7 @@
 #include "kernels/tensor/operator.h"
 #include "python/native/swimlane.h"
 #include "sim/explore/sweep.h"
+#include "sim/explore/search.h"
 #include "sim/record.h"
 #include "sim/report/json.h"
 #include "sim/report/profile.h"

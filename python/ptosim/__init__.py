@@ -13,6 +13,7 @@ from .result import Finding, Result
 from .session import Session, current_session, install
 from .sweeps import sweep
 from .sweeps import tune_kernel as tune
+from .tiles import TunedTiles, tune_tiles
 
 __version__ = native.decode(native.lib.pto_python_version)
 __all__ = [
@@ -24,6 +25,7 @@ __all__ = [
     "Result",
     "Session",
     "SimulationWarning",
+    "TunedTiles",
     "chips",
     "current_session",
     "install",
@@ -33,4 +35,5 @@ __all__ = [
     "run",
     "sweep",
     "tune",
+    "tune_tiles",
 ]

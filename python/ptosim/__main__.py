@@ -67,9 +67,7 @@ def _execute(command: list[str], is_module: bool) -> int | str | None:
         return stop.code
     except (Exception, KeyboardInterrupt) as exception:
         trace = exception.__traceback__
-        while trace and trace.tb_frame.f_globals["__name__"] in (__name__, "runpy"):
-            if not trace.tb_frame.f_globals.get("__spec__"):  # a script, which is __main__ too
-                break
+        while trace and id(trace.tb_frame.f_globals) in (id(globals()), id(vars(runpy))):
             trace = trace.tb_next
         traceback.print_exception(type(exception), exception, trace)
         return 130 if isinstance(exception, KeyboardInterrupt) else 1

@@ -94,8 +94,6 @@ def bind_arrays(memory: Memory, arrays: dict[str, Any]) -> dict[int, Any]:
         tensor = program.tensors.items[index[0]]
         if tensor.role in (lib.PTO_OUTPUT, lib.PTO_SCRATCH):
             raise InputError(f"{name} is not an input; find it in the result")
-        if not is_array(array):
-            raise InputError(f"{name} must be an array, not a {type(array).__name__}")
         contents, shape = _contents(array, tensor), _stored_shape(tensor)
         if program.shapes_are_inferred:
             if contents.size < math.prod(shape):

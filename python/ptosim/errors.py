@@ -25,5 +25,9 @@ class Fault(Error):
         self.result = result
 
 
+class Abandoned(BaseException):
+    """Ends a trial that tuning has no more use for. Like KeyboardInterrupt, it is not an error."""
+
+
 class SimulationWarning(UserWarning):
     """A program ran, but would be unreliable or slow on the chip."""

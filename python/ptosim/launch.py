@@ -1,7 +1,6 @@
 """One launch of a C program: the step that `run`, `replay` and PyPTO kernels share."""
 
 import contextlib
-import copy
 import os
 import sys
 import warnings
@@ -120,8 +119,9 @@ def launch(
             options,
             native,
         )
-    result = Result(ffi.string(memory.program.title), chip, native)
-    _last = copy.copy(result)  # without the tensors that the caller adds
+    title = ffi.string(memory.program.title)
+    # Two, so that the last launch does not keep alive the tensors that the caller adds.
+    result, _last = Result(title, chip, native), Result(title, chip, native)
     if record is not None and not unrecorded.status:
         call(lib.pto_output_commit, trace)
     elif record is not None and not result.faults:

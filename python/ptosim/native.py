@@ -7,7 +7,7 @@ from typing import Any
 
 import _ptosim
 
-from .errors import Fault, InputError
+from .errors import Abandoned, Fault, InputError
 
 Pointer = Any
 FilePath = str | os.PathLike[str]
@@ -33,7 +33,7 @@ def failure(error: Pointer) -> BaseException:
     if error.status == lib.PTO_FAULT:
         return Fault(message)
     if error.status == lib.PTO_INTERRUPTED:
-        return KeyboardInterrupt()
+        return Abandoned(message)  # if Ctrl-C was the cause, Callbacks raises that instead
     if error.status == lib.PTO_HOST_FAILURE:
         return MemoryError(message) if "memory" in message else OSError(message)
     return InputError(message)

@@ -1,5 +1,6 @@
 """Running library kernels, .pto files and traces on arrays."""
 
+import math
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -39,6 +40,10 @@ def _matmul_sizes(shapes: dict[str, tuple[int, ...]], given: dict[str, Any]) -> 
     for name, axes in ("a", "mk"), ("b", "kn"):
         transposed = spell(given.get(f"trans_{name}", 0)).lower() in ("1", "true", "yes", "on")
         sizes |= zip(axes[::-1] if transposed else axes, shapes.get(name, ())[-2:], strict=False)
+    if len(shapes.get("a", ())) == 3:
+        sizes["batch"] = shapes["a"][0]
+    if len(shapes.get("b", ())) == 2:
+        sizes["shared_b"] = 1
     return sizes
 
 
@@ -52,8 +57,10 @@ def _implied_parameters(
         implied["shape"] = shapes["x"]
     if first := next((name for name in ("x", "a", "b", "q", "k") if name in arrays), None):
         implied["dtype"] = arrays[first].dtype
-    if kernel == "matmul":
+    if kernel in ("matmul", "batch_matmul"):
         implied |= _matmul_sizes(shapes, given)
+    if kernel == "gather_rows" and "index" in shapes:
+        implied["count"] = math.prod(shapes["index"])
     if kernel == "attention":
         implied |= zip(("batch", "kv_heads", "kv_len"), shapes.get("k", ()), strict=False)
         implied |= zip(("batch", "heads", "q_len", "head_dim"), shapes.get("q", ()), strict=False)
@@ -121,6 +128,9 @@ def _split(
 ) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
     """Sorts keywords into arrays, options of the run, and the rest."""
     arrays = dict(inputs or {})
+    for name, array in arrays.items():
+        if not is_array(array):
+            raise InputError(f"{name} must be an array, not a {type(array).__name__}")
     options: dict[str, Any] = {}
     rest: dict[str, Any] = {}
     for name, value in keywords.items():

@@ -28,9 +28,13 @@ class Result:
     def __init__(self, title: bytes, chip: Chip, native: Pointer) -> None:
         self._title = title
         self.native = native
-        self.chip = chip
+        self._chip = chip
         self.inputs: dict[str, Any] = {}
         self.outputs: dict[str, Any] = {}
+
+    @property
+    def chip(self) -> Chip:
+        return Chip(self._chip)
 
     @property
     def title(self) -> str:
@@ -69,7 +73,7 @@ class Result:
     @cached_property
     def stats(self) -> dict[str, Any]:
         """Every statistic: the object that the command line prints for --json."""
-        text = lib.pto_result_json(self._title, self.chip.native, self.native)
+        text = lib.pto_result_json(self._title, self._chip.native, self.native)
         if not text:
             raise MemoryError
         return dict(json.loads(decode(ffi.gc(text, lib.pto_python_free))))
@@ -83,7 +87,7 @@ class Result:
 
     def __str__(self) -> str:
         def write(text: Pointer) -> None:
-            lib.pto_summary(text, self._title, self.chip.native, self.native)
+            lib.pto_summary(text, self._title, self._chip.native, self.native)
             lib.pto_summary_findings(text, self.native)
 
         return text_of(write).rstrip()

@@ -5,7 +5,7 @@ import os
 import sys
 import threading
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -59,6 +59,8 @@ class Session:
     folder, or the first launch's trace: those after kernel.ptt are kernel.2.ptt, kernel.3.ptt, ...
     """
 
+    is_trial = False  # of tile shapes, for which kernels are recorded anew and write no files
+
     def __init__(
         self,
         chip: Chip | FilePath | None = None,
@@ -76,9 +78,6 @@ class Session:
         self.limits = ffi.new("pto_limits *", lib.pto_chip_limits(self._chip.native))
         self.kernels: dict[str, KernelTotals] = {}
         self.launches = 0
-        self.timing_only = False
-        # Tuning sets this, to see and replace the tile shapes that a kernel asks for.
-        self.choose_tiles: Callable[[str, str, tuple[int, ...]], tuple[int, ...]] | None = None
         self._threads = threads
         self._record = None if record is None else _trace_target(record)
         self._profile = open_profile(timeline, report)
@@ -123,6 +122,15 @@ class Session:
             )
         return "\n".join(lines if self.kernels else lines[:1])
 
+    def choose_tiles(self, position: str, kind: str, written: tuple[int, ...]) -> tuple[int, ...]:
+        """The "vec" or "cube" tile shapes to use in place of those written at FILE:LINE."""
+        return written
+
+    def _run_options(self) -> Pointer:
+        options = ffi.new("pto_run_options *")
+        options.l2, options.threads, options.no_golden = self._l2, self._threads, True
+        return options
+
     def _reserve(self, size_bytes: int) -> tuple[int, int]:
         start = self._next_address
         self._next_address += -(-size_bytes // ALIGNMENT_BYTES) * ALIGNMENT_BYTES
@@ -165,9 +173,7 @@ class Session:
                 if scratch.bytes > self._scratch[1]:
                     self._scratch = self._reserve(scratch.bytes)
                 scratch.address = self._scratch[0]
-            options = ffi.new("pto_run_options *")
-            options.l2, options.threads, options.no_golden = self._l2, self._threads, True
-            options.timing_only = self.timing_only
+            options = self._run_options()
             if swimlane is not None:
                 options.observers = observer = create(
                     lib.pto_swimlane_create,
@@ -177,7 +183,7 @@ class Session:
                     self._chip.native,
                 )
             name = decode(program.title)
-            result = launch(memory, self.chip, options, self._profile, self._trace_path(name))
+            result = launch(memory, self._chip, options, self._profile, self._trace_path(name))
             if swimlane is not None:
                 call(lib.pto_swimlane_commit, observer)
             self._count(name, result)

@@ -17,10 +17,11 @@ from ptosim.launch import warn
 from ptosim.native import NULL, Pointer, Strings, decode, ffi, lib, until_null
 
 from . import _enums, _options, _recording, platform
-from ._dtypes import bytes_of, from_native, to_native
+from ._dtypes import from_native, to_native
 from ._enums import DataType
 from ._recording import Recording
 from ._tensor import Element, Tensor
+from ._tile_rules import tile_problem
 from .error import FeError
 from .symbolic_scalar import SymbolicScalar, wrap
 
@@ -42,10 +43,6 @@ METHODS = """add sub mul div fmod remainder hypot prelu greater maximum minimum 
 WRITES = {"assemble": 2, "atomic_add": 2} | dict.fromkeys(
     "setitem axpy_ scatter_ scatter_update index_add index_add_ index_put_".split(), 0
 )
-# What vector tile shapes do not apply to, and what needs their rows to be whole blocks.
-UNTILED = {*"view assemble reshape unsqueeze getitem setitem matmul".split(), *EXPERIMENTAL}
-NEED_WHOLE_BLOCKS = {"sum", "amax", "amin", "prod", "transpose"}
-BLOCK_BYTES = 32
 # The keys of extend_params, which the table has as keywords.
 EXTENDED = {"bias_tensor", "relu_type", "scale", "scale_tensor", "trans_mode"}
 ENUM_OF_PARAMETER = {
@@ -119,21 +116,6 @@ class _Call:
         return None
 
 
-def _check_tile_shape(name: str, operand: Tensor) -> None:
-    """PyPTO's compiler refuses these; here they do no harm."""
-    tile = _options.scopes[-1]["vec_tile_shapes"]
-    if not tile or name in UNTILED:
-        return
-    if len(tile) < operand.dim:
-        warn(f"{name}: the tile shape {list(tile)} is too short for a tensor of rank {operand.dim}")
-    elif (
-        name in NEED_WHOLE_BLOCKS and tile[operand.dim - 1] * bytes_of(operand.dtype) % BLOCK_BYTES
-    ):
-        warn(
-            f"{name}: a row of the tile shape {list(tile)} is not a multiple of {BLOCK_BYTES} bytes"
-        )
-
-
 def _apply(row: Pointer, name: str, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
     if name in ONLY_ON_950 and platform.npuarch != "DAV_3510":
         refusal(name, "only the 950 has it")()
@@ -154,8 +136,8 @@ def _apply(row: Pointer, name: str, args: Sequence[Any], keywords: dict[str, Any
     result = lib.pto_operator_apply(recording.native, row, values, len(values))
     recording.check()
     recording.operators.append((name, recording.position))
-    if call.tensors:
-        _check_tile_shape(name, next(iter(call.tensors.values())))
+    if problem := tile_problem(name, list(call.tensors.values())):
+        warn(f"{name}: {problem}")
     return call.result(result)
 
 

@@ -52,10 +52,10 @@ def _tile_extents(kind: str, extents: Sequence[Any]) -> tuple[int, ...]:
         raise FeError(f"{kind} tile shapes must be constant integers, not {extents}") from None
     if not all(0 < size < 2**31 for size in sizes):
         raise FeError(f"{kind} tile shapes must be positive and below 2**31, not {list(sizes)}")
-    if choose := current_session().choose_tiles:
-        frame = user_frame()
-        return choose(f"{frame.f_code.co_filename}:{frame.f_lineno}", kind, sizes)
-    return sizes
+    if not sizes:
+        return sizes
+    frame = user_frame()
+    return current_session().choose_tiles(f"{frame.f_code.co_filename}:{frame.f_lineno}", kind, sizes)
 
 
 def set_vec_tile_shapes(*shapes: Any) -> None:

@@ -33,7 +33,7 @@ class OutputFolder:
 
     def swimlane(self) -> Path | None:
         """Where the launch is to write its timeline."""
-        if not (self._is_sim or self._is_debug) or current_session().choose_tiles:
+        if not (self._is_sim or self._is_debug) or current_session().is_trial:
             return None
         folder = self._path / "CostModelSimulationOutput" if self._is_sim else self._path
         folder.mkdir(parents=True, exist_ok=True)

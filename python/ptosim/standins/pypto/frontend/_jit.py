@@ -137,7 +137,7 @@ class JitKernel:
         shapes, parameters = [shape for shape, _ in matches], [found for _, found in matches]
         constants = [_constant_key(*pair) for pair in list(bound.arguments.items())[count:]]
         key = (*parameters, *constants, repr(_options.scopes[-1]), platform.npuarch)
-        is_tuning = current_session().choose_tiles is not None
+        is_tuning = current_session().is_trial
         with _lock:
             kernel, _ = self._kernels.get(None if is_tuning else key, (None, None))
             if kernel is None:

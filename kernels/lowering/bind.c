@@ -20,6 +20,7 @@ typedef struct {
     int64_t *symbols;
     uint32_t *same_as;
     void *context;
+    bool (*keep_going)(void); /* only until pto_bind returns */
 } bound_program;
 
 static void walk(pto_lowering *l, const bound_program *bound)
@@ -56,6 +57,7 @@ static pto_status lower(const bound_program *bound, pto_task_sink *sink, int64_t
         sink,
         error,
         .origin = &bound->r->origin,
+        .keep_going = sink ? NULL : bound->keep_going,
         .scratch = {.roam_bytes = bound->roam_bytes, .limit_bytes = bound->scratch_bytes}};
     pto_status status = guarded_walk(&l, bound);
     *scratch_bytes = l.scratch.peak_bytes;
@@ -262,6 +264,7 @@ pto_status pto_bind(pto_recording *r, const pto_limits *limits, const pto_bindin
     atomic_fetch_add(&r->references, 1);
     bound->r = r;
     bound->limits = *limits;
+    bound->keep_going = binding->keep_going;
     bound->ops = (pto_program_ops){list_tasks, emit, binding->fill, binding->expect, destroy};
     bound->program.ops = &bound->ops;
     snprintf(bound->program.title, sizeof bound->program.title, "%s", r->name);

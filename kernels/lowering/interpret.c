@@ -502,6 +502,8 @@ static void run_loop(pto_lowering *l, uint32_t number)
         if (++l->iterations > PTO_MAX_ITERATIONS)
             pto_lower_fail(l, PTO_KIND_NONE, "the loops run more than %d iterations in all",
                            PTO_MAX_ITERATIONS);
+        if (l->keep_going && l->iterations % 1024 == 0 && !l->keep_going())
+            pto_lower_try(l, pto_fail(l->error, PTO_INTERRUPTED, "interrupted"));
         pto_set_register(&l->scalars, s->target, index);
         run(l, number + 1, s->partner);
     }

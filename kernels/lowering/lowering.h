@@ -84,6 +84,7 @@ typedef struct {
     PTO_ARRAY(pto_node *) all_nodes;
     pto_node *free_nodes, *folds;
     uint32_t visit, iterations;
+    bool (*keep_going)(void); /* or NULL */
     pto_store pending[PTO_MAX_PENDING];
     int pending_count;
     struct {

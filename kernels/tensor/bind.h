@@ -19,6 +19,8 @@ typedef struct {
                          pto_expected *expected, pto_error *error);
     const void *context;
     size_t context_bytes;
+    /* Optional. Binding may walk every iteration, and calls this now and then; false stops it. */
+    bool (*keep_going)(void);
 } pto_binding;
 
 /* `binding` may be NULL. A recording can be bound many times, and from several threads at once.

@@ -12,8 +12,7 @@ from .programs import kernels, replay, run
 from .result import Finding, Result
 from .session import Session, current_session, install
 from .sweeps import sweep
-from .sweeps import tune_kernel as tune
-from .tiles import TunedTiles, tune_tiles
+from .tiles import TunedTiles, tune
 
 __version__ = native.decode(native.lib.pto_python_version)
 __all__ = [
@@ -35,5 +34,4 @@ __all__ = [
     "run",
     "sweep",
     "tune",
-    "tune_tiles",
 ]

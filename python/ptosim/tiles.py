@@ -11,6 +11,7 @@ from .chip import Chip, Settings
 from .errors import Abandoned, InputError, SimulationWarning
 from .native import NULL, Callbacks, FilePath, Pointer, call, ffi, lib
 from .session import Session, current_session
+from .sweeps import tune_kernel
 
 Sizes = tuple[int, ...]
 
@@ -101,7 +102,10 @@ class _Tuner:
     def run(self, tiles: dict[Site, Sizes], limit_us: float = math.inf) -> _Trial:
         self.tried += 1
         try:
-            with _Trial(self, tiles, limit_us) as trial, warnings.catch_warnings(record=True) as log:
+            with (
+                _Trial(self, tiles, limit_us) as trial,
+                warnings.catch_warnings(record=True) as log,
+            ):
                 warnings.simplefilter("ignore")
                 warnings.simplefilter("always", SimulationWarning)
                 trial.warned = log
@@ -166,3 +170,10 @@ def tune_tiles(
             break
     best.tried = tuner.tried
     return best
+
+
+def tune(target: str | Callable[..., object], /, *args: Any, **keywords: Any) -> Any:
+    """`tune_tiles` for a PyPTO kernel, and `sweeps.tune_kernel` for a library kernel's name."""
+    if callable(target):
+        return tune_tiles(target, *args, **keywords)
+    return tune_kernel(target, *args, **keywords)

@@ -100,12 +100,9 @@ def launcher():
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(paths)}
     del environment["TILE_FWK_DEVICE_ID"]
 
-    def launch(*words, status=0, wait=True, **variables):
+    def launch(*words, status=0, **variables):
         command = [sys.executable, "-m", "ptosim", *map(str, words)]
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        if not wait:
-            return subprocess.Popen(command, env=environment | variables, **pipes)
-        done = subprocess.run(command, env=environment | variables, **pipes)
+        done = subprocess.run(command, env=environment | variables, capture_output=True, text=True)
         assert done.returncode == status, done.stdout + done.stderr
         return done
 

@@ -212,7 +212,9 @@ def test_errors_point_at_the_users_line(form):
         (wrong_index, [x, index], PyptoRtError),
         (divides_by_zero, [x, index], PyptoRtError),
     ]:
-        form.refuses(body, inputs, re.escape(f"{__file__}:{body.__code__.co_firstlineno + 1}:"), kind)
+        form.refuses(
+            body, inputs, re.escape(f"{__file__}:{body.__code__.co_firstlineno + 1}:"), kind
+        )
 
 
 def test_a_traceback_shows_the_kernels_own_line(jit):
@@ -261,7 +263,7 @@ def test_no_argument_crashes_an_operator(block):
 
 
 def test_tile_shapes_change_the_time_and_not_the_values(form):
-    x, cycles = torch.randn(64, 512), []
+    x, cycles = torch.randn(32, 512), []
     for tile in (1, 8), (8, 512), (999, 999, 3):
         with pypto.options(vec_tile_shapes=tile):
             form.check(lambda x: x.exp(), [x], x.exp())

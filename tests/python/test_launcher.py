@@ -1,9 +1,11 @@
 """Sessions, and the launcher that opens one."""
 
 import json
+import os
 import re
 import signal
 import subprocess
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -98,24 +100,39 @@ sys.exit(7)
     assert sum(replay.cycles for replay in replays) == sum(int(row[2]) for row in rows)
     assert replays[0].chip["clock_mhz"] == 1000
     events = json.loads(Path("t.json").read_text())["traceEvents"]
-    assert [e["name"] for e in events if e.get("name") in ("first", "second")] == ["first", "second", "first"]
+    assert [e["name"] for e in events if e.get("name") in ("first", "second")] == [
+        "first",
+        "second",
+        "first",
+    ]
     assert "second" in Path("r.html").read_text()
 
 
-def test_ctrl_c_stops_a_long_run_and_keeps_the_totals(launcher):
-    last = 'x = torch.ones(4096)\nfirst(x)\nsecond(x, 1)\nprint(flush=True)\nsecond(x, 200_000_000)\n'
-    Path("program.py").write_text(KERNELS + last)
-    with launcher("program.py", wait=False) as process:
-        try:
-            process.stdout.readline()
-            with pytest.raises(subprocess.TimeoutExpired):
-                process.wait(0.5)
-            process.send_signal(signal.SIGINT)
-            errors = process.communicate(timeout=60)[1]
-        finally:
-            process.kill()
-    assert process.returncode == 130
-    assert "KeyboardInterrupt" in errors and "2 launches" in errors
+@pytest.mark.parametrize("phase", ["binding", "simulating"])
+def test_ctrl_c_stops_a_long_launch(phase):
+    steps = 200_000_000
+
+    @pypto.jit
+    def spin(x: pypto.Tensor(), count: pypto.Tensor()):
+        for _ in pypto.loop(steps if phase == "binding" else count[0]):
+            x[:] = x.exp() * 0.1
+
+    timer = threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT])
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with ptosim.Session() as session, pytest.raises(KeyboardInterrupt):
+            timer.start()
+            spin(torch.ones(65536), torch.tensor([steps], dtype=torch.int32))
+    finally:
+        timer.join()
+        signal.signal(signal.SIGINT, handler)
+    assert session.launches == 0
+
+
+def test_ctrl_c_ends_the_launcher_with_its_files_written(launcher):
+    Path("program.py").write_text("raise KeyboardInterrupt")
+    assert "KeyboardInterrupt" in launcher("--timeline", "t.json", "program.py", status=130).stderr
+    assert "traceEvents" in json.loads(Path("t.json").read_text())
 
 
 def test_a_scripts_exception_is_shown_as_python_shows_it(launcher):

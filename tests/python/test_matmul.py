@@ -62,7 +62,9 @@ def test_batches_broadcast(form, shapes):
 def test_transposed_batchmatmul(form):
     a, b = whole(DT_BF16, 20, 3, 32), whole(DT_BF16, 3, 32, 24)
     form.exact(
-        lambda a, b: pypto.experimental.transposed_batchmatmul(tensor_a=a, tensor_b=b, out_dtype=DT_FP32),
+        lambda a, b: pypto.experimental.transposed_batchmatmul(
+            tensor_a=a, tensor_b=b, out_dtype=DT_FP32
+        ),
         [a, b],
         torch.einsum("mbk,bkn->mbn", a.float(), b.float()),
     )

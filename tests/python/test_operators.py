@@ -1,6 +1,9 @@
 """Creation, reductions, movement and indexed operators, against torch."""
 
 import math
+import operator
+import re
+from pathlib import Path
 
 import pytest
 import torch
@@ -155,10 +158,14 @@ def test_argmax_and_argmin_give_the_first_of_equals(form, dtype):
 @pytest.mark.parametrize("dtype", ARITHMETIC, ids=str)
 def test_cumsum_and_cumprod(form, dtype):
     x = whole(dtype, 3, 10, 41, low=-3, high=4)
-    form.exact(lambda x: [pypto.cumsum(input=x, dim=1), x.cumsum(-1)], [x], [x.cumsum(1), x.cumsum(2)])
+    form.exact(
+        lambda x: [pypto.cumsum(input=x, dim=1), x.cumsum(-1)], [x], [x.cumsum(1), x.cumsum(2)]
+    )
     if dtype.is_floating_point:
         x = (whole(dtype, 3, 10, low=0, high=3) - 1).exp2()
-        form.exact(lambda x: [pypto.cumprod(x, dim=0), x.cumprod(1)], [x], [x.cumprod(0), x.cumprod(1)])
+        form.exact(
+            lambda x: [pypto.cumprod(x, dim=0), x.cumprod(1)], [x], [x.cumprod(0), x.cumprod(1)]
+        )
 
 
 def test_topk(form):
@@ -182,7 +189,11 @@ def test_argsort_is_stable(form, dtype):
     x = whole(dtype, 5, 70)
     cases = [(-1, False), (-1, True), (0, False)]
     form.exact(
-        lambda x: [pypto.argsort(x), pypto.argsort(input=x, descending=True), pypto.argsort(x, dim=0)],
+        lambda x: [
+            pypto.argsort(x),
+            pypto.argsort(input=x, descending=True),
+            pypto.argsort(x, dim=0),
+        ],
         [x],
         [x.argsort(dim=dim, descending=down, stable=True).int() for dim, down in cases],
     )
@@ -260,7 +271,11 @@ def test_gather(form, index_dtype):
         x = whole(dtype, 6, 7, 20)
         index = torch.randint(0, x.shape[dim], (4, 7, 13))
         form.exact(
-            lambda x, i, dim=dim: [pypto.gather(input=x, dim=dim, index=i), x.gather(dim, i), x[dim:i]],
+            lambda x, i, dim=dim: [
+                pypto.gather(input=x, dim=dim, index=i),
+                x.gather(dim, i),
+                x[dim:i],
+            ],
             [x, index.to(index_dtype)],
             [x.gather(dim, index)] * 3,
         )
@@ -309,7 +324,9 @@ def test_index_add_changes_its_input(form, name):
         expected, returned = x.index_add(dim, index, source, alpha=2), torch.empty_like(x)
 
         def body(x, index, source, returned, dim=dim):
-            returned.move(getattr(pypto, name)(input=x, dim=dim, index=index, source=source, alpha=2))
+            returned.move(
+                getattr(pypto, name)(input=x, dim=dim, index=index, source=source, alpha=2)
+            )
 
         form(body, x, index, source, returned)
         assert torch.equal(x, expected) and torch.equal(returned, expected)
@@ -323,7 +340,10 @@ def test_index_put(form, accumulate):
         expected = x.index_put((rows, columns), values, accumulate)
 
         def body(x, i, j, values):
-            assert pypto.index_put_(input=x, indices=(i, j), values=values, accumulate=accumulate) is None
+            assert (
+                pypto.index_put_(input=x, indices=(i, j), values=values, accumulate=accumulate)
+                is None
+            )
 
         form(body, x, rows.int(), columns.int(), values)
         assert torch.equal(x, expected)
@@ -379,8 +399,6 @@ def test_bytes_are_reinterpreted(form):
     experimental.online_softmax_update distributed.shmem_put experimental.shmem_load verify""".split(),
 )
 def test_what_needs_another_chip_or_card_is_refused_by_name(form, name):
-    import operator
-
     function = operator.attrgetter(name)(pypto)
     form.refuses(lambda x: function(x), [torch.ones(8)], name.split(".")[-1], NotImplementedError)
 
@@ -392,3 +410,11 @@ def test_a_program_for_the_950_gets_its_online_softmax(form, monkeypatch):
     weights = (scores * 0.5 - highest).exp()
     expected = [weights.bfloat16(), highest, weights.sum(0, keepdim=True)]
     form.check(lambda x: pypto.experimental.online_softmax(x, scale=0.5), [scores], expected)
+
+
+def test_the_manual_lists_exactly_the_operators_that_there_are():
+    manual = (Path(__file__).resolve().parents[2] / "docs" / "pypto.md").read_text()
+    tables = manual[manual.index("| Windows") : manual.index("### Control flow")]
+    rows = "".join(line for line in tables.splitlines() if line.startswith("| "))
+    named = set(re.findall(r"`(?:experimental\.)?([a-z0-9_]+)`", rows))
+    assert named == set(pypto._operators.table) - {"getitem", "setitem"}

@@ -27,7 +27,9 @@ def test_a_kernel_takes_its_sizes_from_arrays_and_times_as_the_command_does():
     assert np.array_equal(result["c"], a.astype(np.float32) @ b.T)
     words = "run matmul m=70 k=90 n=50 trans_b=1 out_dtype=fp32 --chip 910b3".split()
     expected = command_line(*words)
-    assert result.cycles == expected["cycles"] and result.time_us == pytest.approx(expected["time_us"])
+    assert result.cycles == expected["cycles"] and result.time_us == pytest.approx(
+        expected["time_us"]
+    )
     assert result.stats.keys() == expected.keys() and result.golden == "pass"
     assert ptosim.last_launch().cycles == result.cycles and "matmul" in str(result)
 

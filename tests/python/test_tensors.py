@@ -233,7 +233,10 @@ def test_a_reshape_in_place_shares_the_parameters_memory(form):
 
     def body(x, y):
         rows = x.shape[0] * x.shape[1]
-        flat_x, flat_y = pypto.reshape(x, [rows, 8], inplace=True), y.reshape([rows, 8], inplace=True)
+        flat_x, flat_y = (
+            pypto.reshape(x, [rows, 8], inplace=True),
+            y.reshape([rows, 8], inplace=True),
+        )
         for i in pypto.loop(rows):
             flat_y[i] = flat_x[rows - 1 - i]
 
@@ -243,7 +246,9 @@ def test_a_reshape_in_place_shares_the_parameters_memory(form):
 
 def test_reading_subscripts(form):
     x = grid(4, 5, 6)
-    keys = np.s_[1, -1, 1:3, :-1, ..., (..., 2), (1, ..., slice(-4, -1)), (slice(None), 2, 3), (0, 1)]
+    keys = np.s_[
+        1, -1, 1:3, :-1, ..., (..., 2), (1, ..., slice(-4, -1)), (slice(None), 2, 3), (0, 1)
+    ]
 
     def read(x):
         assert x[:] is x and x[:, :] is x and x[2:9].shape == [7, 5, 6]
@@ -298,7 +303,11 @@ SCALAR_RESULTS = {
 
 def test_constant_scalars_fold_as_in_c():
     for function, expected in SCALAR_RESULTS.items():
-        for a, b in (SymbolicScalar(-7), 2), (-7, SymbolicScalar("two", 2)), (np.int64(-7), SymbolicScalar(2)):
+        for a, b in (
+            (SymbolicScalar(-7), 2),
+            (-7, SymbolicScalar("two", 2)),
+            (np.int64(-7), SymbolicScalar(2)),
+        ):
             assert function(a, b).concrete() == expected
     five = SymbolicScalar(5)
     assert [int(s) for s in (-five, +five, ~five, five.min(3), five.max(3))] == [-5, 5, 0, 3, 5]

@@ -9,7 +9,7 @@ import torch
 import ptosim
 from ptosim.arrays import dtype_bits
 from ptosim.launch import warn
-from ptosim.native import Pointer, create, decode, ffi, lib
+from ptosim.native import Callbacks, Pointer, create, decode, ffi, lib
 from ptosim.session import Buffer
 
 from ._dtypes import to_native
@@ -109,7 +109,9 @@ class Kernel:
             arrays = ffi.new("int64_t[]", symbols), ffi.new("uint32_t[]", same_as)
             binding = ffi.new("pto_binding *", [arrays[0], len(symbols), arrays[1]])
             arguments = self.recording.native, limits, binding
-            program = create(lib.pto_bind, "pto_program", lib.pto_program_destroy, *arguments)
+            with Callbacks() as callbacks:
+                binding.keep_going = callbacks.add("bool(void)", lambda: True, False)
+                program = create(lib.pto_bind, "pto_program", lib.pto_program_destroy, *arguments)
             self._bound = (limits, symbols, same_as), program
         return program
 

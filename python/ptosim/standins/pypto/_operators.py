@@ -16,7 +16,7 @@ import numpy as np
 from ptosim.launch import warn
 from ptosim.native import NULL, Pointer, Strings, decode, ffi, lib, until_null
 
-from . import _enums, _options, _recording, platform
+from . import _enums, _recording, platform
 from ._dtypes import from_native, to_native
 from ._enums import DataType
 from ._recording import Recording
@@ -43,6 +43,7 @@ METHODS = """add sub mul div fmod remainder hypot prelu greater maximum minimum 
 WRITES = {"assemble": 2, "atomic_add": 2} | dict.fromkeys(
     "setitem axpy_ scatter_ scatter_update index_add index_add_ index_put_".split(), 0
 )
+TAKE_UINT64 = ("uniform", "normal")
 # The keys of extend_params, which the table has as keywords.
 EXTENDED = {"bias_tensor", "relu_type", "scale", "scale_tensor", "trans_mode"}
 ENUM_OF_PARAMETER = {
@@ -91,6 +92,8 @@ class _Call:
             out.kind, out.integer = lib.PTO_VALUE_BOOL, int(value)
         elif isinstance(value, Integral) and -(2**63) <= int(value) < 2**63:
             out.kind, out.integer = lib.PTO_VALUE_INT, int(value)
+        elif isinstance(value, Integral) and self.name in TAKE_UINT64 and int(value) >> 63 == 1:
+            out.kind, out.integer = lib.PTO_VALUE_INT, int(value) - 2**64
         elif isinstance(value, Real):
             out.kind, out.real = lib.PTO_VALUE_REAL, float(value)
         elif isinstance(value, list | tuple):

@@ -55,7 +55,9 @@ def _tile_extents(kind: str, extents: Sequence[Any]) -> tuple[int, ...]:
     if not sizes:
         return sizes
     frame = user_frame()
-    return current_session().choose_tiles(f"{frame.f_code.co_filename}:{frame.f_lineno}", kind, sizes)
+    return current_session().choose_tiles(
+        f"{frame.f_code.co_filename}:{frame.f_lineno}", kind, sizes
+    )
 
 
 def set_vec_tile_shapes(*shapes: Any) -> None:

@@ -14,7 +14,9 @@ BLOCK_BYTES = 32
 FRACTAL_SIDE = 16
 ACCUMULATOR_BYTES = 4
 PRODUCTS = {"matmul", "scaled_mm", "transposed_batchmatmul"}
-UNTILED = {*"view assemble reshape unsqueeze getitem setitem conv gather_in_l1 gather_in_ub".split()}
+UNTILED = {
+    *"view assemble reshape unsqueeze getitem setitem conv gather_in_l1 gather_in_ub".split()
+}
 NEED_WHOLE_BLOCKS = {"sum", "amax", "amin", "prod", "transpose"}
 
 

@@ -101,9 +101,10 @@ class _Tuner:
 
     def run(self, tiles: dict[Site, Sizes], limit_us: float = math.inf) -> _Trial:
         self.tried += 1
+        trial = _Trial(self, tiles, limit_us)
         try:
             with (
-                _Trial(self, tiles, limit_us) as trial,
+                trial,
                 warnings.catch_warnings(record=True) as log,
             ):
                 warnings.simplefilter("ignore")

@@ -168,7 +168,7 @@ def test_in_a_block_rebinding_carries_nothing_and_side_effects_occur_once_per_pa
 
     def body(log):
         count = 0
-        for i in pypto.loop(3):
+        for _ in pypto.loop(3):
             count += 1
         append(log, count)
         for i in pypto.loop(1):

@@ -396,7 +396,8 @@ def test_bytes_are_reinterpreted(form):
 @pytest.mark.parametrize(
     "name",
     """interleave deinterleave quant_mx uniform normal scaled_mm experimental.online_softmax
-    experimental.online_softmax_update distributed.shmem_put experimental.shmem_load verify""".split(),
+    experimental.online_softmax_update distributed.shmem_put
+    experimental.shmem_load verify""".split(),
 )
 def test_what_needs_another_chip_or_card_is_refused_by_name(form, name):
     function = operator.attrgetter(name)(pypto)

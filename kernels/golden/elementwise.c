@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { EXACT = -1, STRIP = PTO_GOLDEN_STRIP };
+enum { EXACT = -1, OPERANDS = 3, STRIP = PTO_GOLDEN_STRIP };
 
 static double real_remainder(double a, double b)
 {
@@ -114,10 +114,10 @@ static void apply_range(void *context, int64_t begin, int64_t end)
     const job *j = context;
     const pto_golden_call *call = j->request->call;
     pto_dtype dtype = call->out[0].dtype;
-    strip x[PTO_GOLDEN_INPUTS] = {0};
+    strip x[OPERANDS] = {0};
     for (int64_t first = begin, count; first < end; first += count) {
         count = PTO_MIN(PTO_MIN(STRIP, end - first), j->run - first % j->run);
-        for (int i = 0; i < PTO_GOLDEN_INPUTS && call->in[i].rank; i++)
+        for (int i = 0; i < OPERANDS && call->in[i].rank; i++)
             load(j, &call->in[i], first, count, &x[i]);
         j->function->apply(x, count, call);
         if (j->function->integer) {
@@ -186,7 +186,7 @@ static pto_status apply(const pto_golden_request *request, const function *f)
     job j = {request, f, PTO_ROUND_RINT, pto_golden_count(y)};
     if (f->apply == real_of_cast)
         j.round = (pto_round)call->integer;
-    for (int i = 0; i < PTO_GOLDEN_INPUTS && call->in[i].rank; i++)
+    for (int i = 0; i < OPERANDS && call->in[i].rank; i++)
         if (pto_golden_count(&call->in[i]) != pto_golden_count(y))
             j.run = y->shape[y->rank - 1];
     PTO_TRY(pto_golden_result(y, f->ulps == EXACT, request->out, request->error));

@@ -25,6 +25,13 @@ bool pto_golden_elementwise(const pto_golden_request *request, pto_status *statu
 bool pto_golden_lines(const pto_golden_request *request, pto_status *status);
 bool pto_golden_movement(const pto_golden_request *request, pto_status *status);
 
+/* Operators that belong to no family. */
+pto_status pto_golden_uniform(const pto_golden_request *request);
+pto_status pto_golden_normal(const pto_golden_request *request);
+pto_status pto_golden_online_softmax(const pto_golden_request *request);
+pto_status pto_golden_online_softmax_update(const pto_golden_request *request);
+pto_status pto_golden_quant_mx(const pto_golden_request *request);
+
 static inline int64_t pto_golden_count(const pto_golden_array *array)
 {
     int64_t count = 1;

@@ -38,6 +38,7 @@ typedef struct {
     pto_dtype dtype, out_dtype;
     int64_t m, n, k;
     bool trans_a, trans_b;
+    int64_t a_gap; /* unused elements between the stored rows of a */
 } pto_golden_product;
 
 /* FP16, BF16 or FP32 operands, or INT8 ones, whose INT32 result is exact. */

@@ -16,7 +16,7 @@ typedef struct {
     int64_t n;
     double *x, *u, *v; /* the line, and what goes with it in the other inputs */
     double *y, *z;     /* for the outputs */
-    entry *entries;    /* room for sorting */
+    entry *entries;    /* room for sorting: twice the line */
 } line;
 
 /* Returns the size of the terms that may cancel in the results, which scales `atol`. */
@@ -177,31 +177,75 @@ static double dynamic_quant(const line *l)
     return 0;
 }
 
-static int by_value(const void *left, const void *right)
+static double interleave(const line *l)
 {
-    const entry *a = left, *b = right;
-    int order = (a->value > b->value) - (a->value < b->value);
-    order += (isnan(a->value) != 0) - (isnan(b->value) != 0);
-    return order ? order : a->position < b->position ? -1 : 1;
+    for (int64_t i = 0; i < 2 * l->n; i++)
+        *(i < l->n ? &l->y[i] : &l->z[i - l->n]) = (i % 2 ? l->u : l->x)[i / 2];
+    return 0;
+}
+
+static double deinterleave(const line *l)
+{
+    for (int64_t i = 0; i < l->n; i++)
+        (i % 2 ? l->z : l->y)[i / 2] = l->x[i];
+    return 0;
+}
+
+static double gathermask(const line *l)
+{
+    int64_t mode = l->call->integer, period = mode <= 2 ? 2 : mode <= 6 ? 4 : 1;
+    for (int64_t i = mode <= 2 ? mode - 1 : (mode - 3) % 4, kept = 0; i < l->n; i += period)
+        l->y[kept++] = l->x[i];
+    return 0;
+}
+
+/* Whether a must go before b, which it follows so far. NaN is the largest. */
+static bool overtakes(double a, double b, bool descending)
+{
+    double low = descending ? b : a, high = descending ? a : b;
+    return low < high || (isnan(high) && !isnan(low));
+}
+
+/* Merges two sorted runs that lie side by side, as far as `kept` entries. */
+static void merge(const entry *from, int64_t middle, int64_t end, int64_t kept, bool descending,
+                  entry *to)
+{
+    int64_t left = 0, right = middle;
+    for (int64_t i = 0; i < PTO_MIN(end, kept); i++) {
+        bool from_right =
+            left == middle ||
+            (right < end && overtakes(from[right].value, from[left].value, descending));
+        to[i] = from[from_right ? right : left];
+        right += from_right;
+        left += !from_right;
+    }
 }
 
 /* Stable: values in y and positions in z, descending if the integer setting says so. */
-static double topk(const line *l)
+static double sort(const line *l)
 {
-    double sign = l->call->integer ? -1 : 1;
-    for (int64_t i = 0; i < l->n; i++)
-        l->entries[i] = (entry){sign * l->x[i], (double)i};
-    qsort(l->entries, l->n, sizeof(entry), by_value);
-    for (int64_t i = 0; i < l->n; i++) {
-        l->y[i] = sign * l->entries[i].value;
-        l->z[i] = l->entries[i].position;
+    int64_t n = l->n, kept = l->call->out->shape[l->call->dim];
+    entry *from = l->entries, *to = from + n;
+    for (int64_t i = 0; i < n; i++)
+        from[i] = (entry){l->x[i], (double)i};
+    for (int64_t run = 1; run < n; run *= 2) {
+        for (int64_t first = 0; first < n; first += 2 * run)
+            merge(from + first, PTO_MIN(run, n - first), PTO_MIN(2 * run, n - first), kept,
+                  l->call->integer, to + first);
+        entry *merged = to;
+        to = from;
+        from = merged;
+    }
+    for (int64_t i = 0; i < kept; i++) {
+        l->y[i] = from[i].value;
+        l->z[i] = from[i].position;
     }
     return 0;
 }
 
 static double argsort(const line *l)
 {
-    topk(l);
+    sort(l);
     memcpy(l->y, l->z, l->n * sizeof *l->y);
     return 0;
 }
@@ -218,12 +262,28 @@ typedef struct {
 
 #define ROW(name, ...) {#name, name, __VA_ARGS__}
 static const function functions[] = {
-    ROW(sum, 0),      ROW(mean, 1),        ROW(prod, 8),
-    ROW(cumsum, 0),   ROW(cumprod, 8),     ROW(amax, EXACT),
-    ROW(amin, EXACT), ROW(argmax, EXACT),  ROW(argmin, EXACT),
-    ROW(topk, EXACT), ROW(argsort, EXACT), ROW(var, 8),
-    ROW(softmax, 16), ROW(rms_norm, 8),    ROW(layer_norm, 8),
-    ROW(swiglu, 8),   ROW(rope, 2),        ROW(dynamic_quant, 2, 1),
+    ROW(sum, 0),
+    ROW(mean, 1),
+    ROW(prod, 8),
+    ROW(cumsum, 0),
+    ROW(cumprod, 8),
+    ROW(amax, EXACT),
+    ROW(amin, EXACT),
+    ROW(argmax, EXACT),
+    ROW(argmin, EXACT),
+    ROW(sort, EXACT),
+    {"topk", sort, EXACT},
+    ROW(argsort, EXACT),
+    ROW(var, 8),
+    ROW(softmax, 16),
+    ROW(rms_norm, 8),
+    ROW(layer_norm, 8),
+    ROW(swiglu, 8),
+    ROW(rope, 2),
+    ROW(dynamic_quant, 2, 1),
+    ROW(interleave, EXACT),
+    ROW(deinterleave, EXACT),
+    ROW(gathermask, EXACT),
 };
 
 typedef struct {
@@ -266,7 +326,7 @@ static void apply_lines(void *context, int64_t begin, int64_t end)
 {
     job *j = context;
     int64_t n = j->n;
-    double *room = malloc(n * (5 * sizeof(double) + sizeof(entry))), largest = 0;
+    double *room = malloc(n * (5 * sizeof(double) + 2 * sizeof(entry))), largest = 0;
     if (!room) {
         j->out_of_memory = true;
         return;

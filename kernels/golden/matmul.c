@@ -67,9 +67,13 @@ pto_status pto_golden_matmul(const pto_golden_product *p, int threads, pto_expec
 {
     pto_blas blas;
     PTO_TRY(pto_blas_open(&blas, threads, error));
-    float *a = pto_golden_decoded(p->dtype, p->a, p->m * p->k, threads);
+    int64_t rows = p->trans_a ? p->k : p->m, cols = p->trans_a ? p->m : p->k;
+    float *a = p->a_gap ? pto_alloc_array(rows * cols * (int64_t)sizeof *a)
+                        : pto_golden_decoded(p->dtype, p->a, rows * cols, threads);
+    for (int64_t row = 0; a && p->a_gap && row < rows; row++)
+        pto_golden_floats(p->dtype, p->a, row * (cols + p->a_gap), cols, a + row * cols);
     float *b = pto_golden_decoded(p->dtype, p->b, p->k * p->n, threads);
-    pto_blas_matrix left = {a, p->trans_a ? p->m : p->k, p->trans_a};
+    pto_blas_matrix left = {a, cols, p->trans_a};
     pto_blas_matrix right = {b, p->trans_b ? p->k : p->n, p->trans_b};
     pto_status status = !a || !b ? pto_out_of_memory(error)
                         : p->dtype == PTO_INT8

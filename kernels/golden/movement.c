@@ -131,15 +131,23 @@ PICK(index_select)
     p->count = c->dim == p->axis ? 1 : p->count;
 }
 
+PICK(gather_in_ub)
+{
+    int64_t token = index_at(&c->in[1], p->at[0]), block_size = c->integer;
+    p->at[0] = index_at(&c->in[2], token / block_size) * block_size + token % block_size;
+}
+
 typedef struct {
     const char *name;
-    pick_fn *pick;
+    pick_fn *pick;  /* or NULL if the bytes stay as they are */
     bool indexed;   /* the second input holds positions on the axis `dim` */
     pick_fn *place; /* if set, the third input then changes the elements that this picks */
 } function;
 
 static const function functions[] = {
-    {"copy", same},
+    {"copy"},
+    {"pack"},
+    {"unpack"},
     {"expand", same},
     {"full", full},
     {"arange", arange},
@@ -154,6 +162,7 @@ static const function functions[] = {
     {"concat", concat},
     {"gather", gather, true},
     {"index_select", index_select, true},
+    {"gather_in_ub", gather_in_ub},
     {"scatter", same, true, gather},
     {"index_add", same, true, index_select},
     {"index_put", same, true, index_select},
@@ -277,35 +286,42 @@ static void place_all(const pto_golden_request *request, pick_fn *place)
     }
 }
 
-static pto_status check_indices(const pto_golden_call *c, pto_error *error)
+static pto_status check_range(const pto_golden_array *indices, int64_t bound, pto_error *error)
 {
-    for (int64_t i = 0, count = pto_golden_count(&c->in[1]); i < count; i++) {
-        int64_t index = index_at(&c->in[1], i);
-        if (index < 0 || index >= c->in->shape[c->dim])
+    for (int64_t i = 0, count = pto_golden_count(indices); i < count; i++) {
+        int64_t index = index_at(indices, i);
+        if (index < 0 || index >= bound)
             return pto_fault(error, PTO_KIND_BOUNDS,
                              "index %" PRId64 " is %" PRId64 ", outside 0 to %" PRId64, i, index,
-                             c->in->shape[c->dim] - 1);
+                             bound - 1);
     }
     return PTO_OK;
 }
 
-/* Bit for bit, so that it serves the dtypes that have no known encoding too. */
-static pto_status duplicate(const pto_golden_array *x, pto_expected *out, pto_error *error)
+/* Blocks that no token uses may hold any number. */
+static pto_status check_pages(const pto_golden_call *c, pto_error *error)
 {
-    int32_t only_row = 0;
-    return pto_golden_gather_rows(x->data, &only_row, 1,
-                                  pto_dtype_bytes(x->dtype, pto_golden_count(x)), x->dtype, out,
-                                  error);
+    PTO_TRY(check_range(&c->in[1], pto_golden_count(&c->in[2]) * c->integer, error));
+    for (int64_t i = 0; i < pto_golden_count(&c->in[1]); i++) {
+        piece p = {{i}};
+        gather_in_ub(c, &p);
+        PTO_TRY(check_range(&(pto_golden_array){p.at, PTO_INT64, 1, {1}}, c->in->shape[0], error));
+    }
+    return PTO_OK;
 }
 
 static pto_status apply(const pto_golden_request *request, const function *f)
 {
     const pto_golden_call *c = request->call;
     int64_t count = pto_golden_count(c->out);
-    if (f->pick == same && !f->place && count == pto_golden_count(c->in))
-        return duplicate(c->in, request->out, request->error);
+    if (!f->pick) /* bit for bit, which serves the dtypes that have no known encoding too */
+        return pto_golden_gather_rows(c->in->data, &(int32_t){0}, 1,
+                                      pto_dtype_bytes(c->out->dtype, count), c->out->dtype,
+                                      request->out, request->error);
     if (f->indexed)
-        PTO_TRY(check_indices(c, request->error));
+        PTO_TRY(check_range(&c->in[1], c->in->shape[c->dim], request->error));
+    if (f->pick == gather_in_ub)
+        PTO_TRY(check_pages(c, request->error));
     bool rounds = f->pick == arange && pto_dtype_is_float(c->out->dtype);
     PTO_TRY(pto_golden_result(c->out, !rounds, request->out, request->error));
     if (rounds)

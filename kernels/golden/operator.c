@@ -76,7 +76,16 @@ void pto_golden_put(pto_expected *out, pto_dtype dtype, int64_t first, int64_t s
 pto_status pto_golden_operator(const char *name, const pto_golden_call *call, int threads,
                                pto_expected *out, pto_error *error)
 {
+#define LONE(name) {#name, pto_golden_##name}
+    static const struct {
+        const char *name;
+        pto_status (*apply)(const pto_golden_request *request);
+    } lone[] = {LONE(uniform), LONE(normal), LONE(online_softmax), LONE(online_softmax_update),
+                LONE(quant_mx)};
     pto_golden_request request = {name, call, threads, out, error};
+    for (size_t i = 0; i < PTO_COUNT_OF(lone); i++)
+        if (!strcmp(lone[i].name, name))
+            return lone[i].apply(&request);
     pto_status status;
     if (pto_golden_elementwise(&request, &status) || pto_golden_lines(&request, &status) ||
         pto_golden_movement(&request, &status))

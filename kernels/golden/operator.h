@@ -4,7 +4,7 @@
 
 #include "kernels/golden/golden.h"
 
-enum { PTO_GOLDEN_INPUTS = 3, PTO_GOLDEN_OUTPUTS = 2 };
+enum { PTO_GOLDEN_INPUTS = 6, PTO_GOLDEN_OUTPUTS = 3 };
 
 typedef struct {
     const void *data; /* NULL in an output */
@@ -18,12 +18,12 @@ typedef enum { PTO_GOLDEN_REPLACE, PTO_GOLDEN_ADD, PTO_GOLDEN_MULTIPLY } pto_gol
 /* An operator's operands and settings. Each reads the settings that it needs. */
 typedef struct {
     pto_golden_array in[PTO_GOLDEN_INPUTS], out[PTO_GOLDEN_OUTPUTS];
-    int dim;                 /* from 0 */
-    uint32_t axes;           /* a bit for each one that is reduced or run along */
-    int order[PTO_MAX_RANK]; /* the input's axis for each of the output's */
-    int64_t offset[PTO_MAX_RANK];
-    double real[2];  /* such as eps, a slope, two bounds, or a start and a step */
-    int64_t integer; /* such as a diagonal, a rounding mode or a pto_golden_update */
+    int dim;                      /* from 0 */
+    uint32_t axes;                /* a bit for each one that is reduced or run along */
+    int order[PTO_MAX_RANK];      /* the input's axis for each of the output's */
+    int64_t offset[PTO_MAX_RANK]; /* a corner, or a random stream's key and counter */
+    double real[2];               /* such as eps, a slope, two bounds, or a start and a step */
+    int64_t integer;              /* such as a diagonal, a rounding mode or a pto_golden_update */
 } pto_golden_call;
 
 /* `out` has an entry for each output. */

@@ -281,7 +281,9 @@ static pto_status read_sizes(const pto_args *args, pto_convolution *c, pto_error
     const pto_arg *shape = pto_arg_get(args, "shape");
     if (shape->rank != 4)
         return pto_fail(error, PTO_BAD_INPUT, "shape must be batch x height x width x channels");
-    *c = (pto_convolution){.batch = shape->dims[0],
+    *c = (pto_convolution){.axes = 2,
+                           .groups = 1,
+                           .batch = shape->dims[0],
                            .size = {shape->dims[1], shape->dims[2]},
                            .channels = shape->dims[3],
                            .out_channels = pto_arg_int(args, "out_channels", 0)};
@@ -311,8 +313,8 @@ static pto_status read_sizes(const pto_args *args, pto_convolution *c, pto_error
 static pto_status expect(const pto_program *program, const void *const *inputs, int threads,
                          pto_expected *expected, pto_error *error)
 {
-    return pto_golden_conv2d(&((const conv_kernel *)program)->c, inputs[X], inputs[WEIGHT], threads,
-                             &expected[Y], error);
+    return pto_golden_convolution(&((const conv_kernel *)program)->c, inputs[X], inputs[WEIGHT],
+                                  threads, &expected[Y], error);
 }
 
 static pto_status build(const pto_args *args, const pto_chip *chip, pto_program **program,

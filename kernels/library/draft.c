@@ -20,6 +20,20 @@ pto_shape pto_draft_shape(const pto_draft *d, const char *name, pto_shape if_abs
     return shape;
 }
 
+pto_shape pto_draft_list(const pto_draft *d, const char *name)
+{
+    return pto_draft_shape(d, name, (pto_shape){0});
+}
+
+pto_shape pto_draft_per_axis(pto_draft *d, const char *name, pto_shape if_absent)
+{
+    pto_shape shape = pto_draft_shape(d, name, if_absent);
+    if (shape.rank == if_absent.rank)
+        return shape;
+    pto_refuse(d->r, "%s has %d axes, but shape has %d", name, shape.rank, if_absent.rank);
+    return if_absent;
+}
+
 int64_t pto_draft_int(const pto_draft *d, const char *name)
 {
     return pto_arg_int(d->args, name, 0);
@@ -30,17 +44,21 @@ double pto_draft_real(const pto_draft *d, const char *name)
     return pto_arg_get(d->args, name)->real;
 }
 
-pto_value pto_draft_number(pto_draft *d, const char *name)
+pto_value pto_draft_value(pto_draft *d, const char *name, double value)
 {
-    double value = pto_draft_real(d, name);
     if (pto_dtype_is_float(d->dtype))
         return pto_real_value(value);
     double held = value;
     pto_golden_round(d->dtype, PTO_ROUND_RINT, &held, 1);
     if (held != value || fabs(value) > 0x1p53)
-        return pto_refuse(d->r, "%s=%g is not a value of %s", name, value,
+        return pto_refuse(d->r, "%s is %.17g, which %s cannot hold", name, value,
                           pto_dtype_name(d->dtype));
     return pto_int_value((int64_t)value);
+}
+
+pto_value pto_draft_number(pto_draft *d, const char *name)
+{
+    return pto_draft_value(d, name, pto_draft_real(d, name));
 }
 
 int pto_draft_dim(pto_draft *d, int rank)
@@ -83,7 +101,7 @@ pto_var *pto_draft_input(pto_draft *d, const char *name, pto_role role, pto_dtyp
 
 pto_var *pto_draft_x(pto_draft *d)
 {
-    return pto_draft_input(d, "x", PTO_INPUT, d->dtype, pto_draft_shape(d, "shape", (pto_shape){0}),
+    return pto_draft_input(d, "x", PTO_INPUT, d->dtype, pto_draft_list(d, "shape"),
                            pto_draft_range(d, 0));
 }
 
@@ -96,6 +114,12 @@ pto_var *pto_draft_blank_output(pto_draft *d, const char *name, pto_dtype dtype,
 void pto_draft_output(pto_draft *d, const char *name, pto_var *value)
 {
     pto_move(d->r, pto_draft_blank_output(d, name, value->dtype, pto_shape_of(d->r, value)), value);
+}
+
+void pto_draft_outputs(pto_draft *d, const char *const *names, pto_value results)
+{
+    for (size_t i = 0; results.kind == PTO_VALUE_LIST && i < results.count; i++)
+        pto_draft_output(d, names[i], results.items[i].tensor);
 }
 
 pto_shape pto_shape_of(pto_recording *r, const pto_var *tensor)
@@ -122,7 +146,7 @@ static pto_status expect(const pto_program *program, const void *const *inputs, 
 
 static pto_status set_tiling(pto_draft *d, pto_error *error)
 {
-    pto_shape tile = pto_draft_shape(d, "tile", (pto_shape){0});
+    pto_shape tile = pto_draft_list(d, "tile");
     pto_tiling tiling = {.buffers = (uint32_t)PTO_MIN(pto_draft_int(d, "buffers"), INT32_MAX),
                          .l2_bypass = pto_draft_int(d, "l2_bypass")};
     /* Kernels with a golden reference of their own use the cube, and count its cores. */

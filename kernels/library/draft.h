@@ -9,6 +9,7 @@
 #include "kernels/tensor/extend.h"
 
 enum { PTO_DRAFT_TENSORS = 16 };
+enum { PTO_DTYPES_SIGNED = PTO_DTYPES_REAL | PTO_BIT(PTO_INT16) | PTO_BIT(PTO_INT32) };
 
 typedef struct {
     int rank;
@@ -68,9 +69,13 @@ pto_status pto_draft_build(const pto_args *args, const pto_chip *chip, pto_progr
 
 /* A shape argument; `if_absent` if it was not given and has no default. */
 pto_shape pto_draft_shape(const pto_draft *d, const char *name, pto_shape if_absent);
+/* One that has a default; and one that needs as many axes as `if_absent`. */
+pto_shape pto_draft_list(const pto_draft *d, const char *name);
+pto_shape pto_draft_per_axis(pto_draft *d, const char *name, pto_shape if_absent);
 int64_t pto_draft_int(const pto_draft *d, const char *name);
 double pto_draft_real(const pto_draft *d, const char *name);
-/* A real argument as a number for tensors of the kernel's dtype. */
+/* A number for tensors of the kernel's dtype, which must hold it; and a real argument as one. */
+pto_value pto_draft_value(pto_draft *d, const char *name, double value);
 pto_value pto_draft_number(pto_draft *d, const char *name);
 /* The `dim` argument, counted from the front. It becomes the axis of the golden call too. */
 int pto_draft_dim(pto_draft *d, int rank);
@@ -86,6 +91,9 @@ pto_var *pto_draft_x(pto_draft *d);
 /* An output, to be written piecewise; and one that takes a value. */
 pto_var *pto_draft_blank_output(pto_draft *d, const char *name, pto_dtype dtype, pto_shape shape);
 void pto_draft_output(pto_draft *d, const char *name, pto_var *value);
+/* An output for each tensor in an operator's list of results. */
+void pto_draft_outputs(pto_draft *d, const char *const *names, pto_value results);
+#define PTO_NAMES(...) ((const char *const[]){__VA_ARGS__})
 
 pto_shape pto_shape_of(pto_recording *r, const pto_var *tensor);
 

@@ -106,6 +106,14 @@ static void axpy(pto_draft *d)
     pto_draft_output(d, "y", PTO_DO(d->r, "axpy_", y, other, d->call.real[0]));
 }
 
+static void atomic_add(pto_draft *d)
+{
+    pto_shape shape = pto_draft_list(d, "shape");
+    pto_var *x = pto_draft_input(d, "x", PTO_INOUT, d->dtype, shape, pto_draft_range(d, 0));
+    pto_var *other = pto_draft_input(d, "other", PTO_INPUT, d->dtype, shape, pto_draft_range(d, 1));
+    PTO_DO(d->r, "atomic_add", other, pto_shape_value(d->r, (pto_shape){shape.rank}), x);
+}
+
 static void where(pto_draft *d)
 {
     pto_var *x = pto_draft_x(d), *other = other_input(d, x);
@@ -116,7 +124,7 @@ static void where(pto_draft *d)
 
 enum {
     REAL = PTO_DTYPES_REAL,
-    SIGNED = REAL | PTO_BIT(PTO_INT16) | PTO_BIT(PTO_INT32),
+    SIGNED = PTO_DTYPES_SIGNED,
     BYTES = PTO_BIT(PTO_INT8) | PTO_BIT(PTO_UINT8),
     WHOLE = BYTES | PTO_BIT(PTO_INT16) | PTO_BIT(PTO_INT32),
     HALF_WORDS = PTO_BIT(PTO_INT16) | PTO_BIT(PTO_UINT16),
@@ -160,6 +168,7 @@ const pto_kernel pto_elementwise_kernels[] = {
     ROW(gcd,         TWO("int32"), "the greatest common divisor", binary, WHOLE),
     ROW(expand_exp_dif, two, "exp(x - other)", binary, REAL),
     ROW(axpy,        TWO("fp16", {"alpha", PTO_PARAM_REAL, "0.5", "the factor"}), "x + alpha * other", axpy, PTO_DTYPES_FLOAT),
+    ROW(atomic_add,  one, "adds other to x in place, by atomic stores", atomic_add, SIGNED),
     ROW(clip,        ONE("fp16", {"min", PTO_PARAM_REAL, "-1", "the lower bound"}, {"max", PTO_PARAM_REAL, "1", "the upper bound"}),
                           "x, held between two bounds", clip, SIGNED),
     ROW(exp,         one, "e to the power x", unary, REAL),

@@ -66,6 +66,19 @@ def dynamic_quant(x: Tensor) -> Tensor:
     return (x * (127 / x.abs().amax(-1, keepdim=True))).round().char()
 
 
+def online_softmax(x: Tensor) -> object:
+    scores = x / 8
+    weights = scores.sub_(scores.amax(0)).exp_()
+    return weights.bfloat16(), weights.sum(0)
+
+
+def quant_mx(x: Tensor) -> Tensor:
+    runs = x.flatten()[: x.numel() // 32 * 32].view(-1, 32)
+    return (runs / runs.abs().amax(1, keepdim=True).log2_().floor_().exp2_()).to(
+        torch.float8_e4m3fn
+    )
+
+
 # Kernels on a matrix x. A kernel that is missing here or from SIZED stops the benchmark.
 PEERS: dict[str, Peer] = {
     **same_names(unary, "exp exp2 expm1 log log2 log10 log1p sqrt rsqrt reciprocal sin cos tan"),
@@ -77,7 +90,7 @@ PEERS: dict[str, Peer] = {
     **same_names(whole, "gcd bitwise_and bitwise_or bitwise_xor"),
     **same_names(whole, "bitwise_left_shift bitwise_right_shift"),
     **same_names(
-        along_rows, "sum mean prod amax amin argmax argmin var cumsum cumprod argsort softmax"
+        along_rows, "sum mean prod amax amin argmax argmin var cumsum cumprod sort argsort softmax"
     ),
     "copy": unary(torch.clone),
     "cast": unary(Tensor.half),
@@ -88,6 +101,7 @@ PEERS: dict[str, Peer] = {
     "cbrt": unary(lambda x: x ** (1 / 3)),
     "expand_exp_dif": binary(lambda x, other: (x - other).exp_()),
     "axpy": binary(partial(torch.add, alpha=0.5)),
+    "atomic_add": binary(Tensor.add_),
     "clip": unary(lambda x: x.clip(-1, 1)),
     "lrelu": unary(F.leaky_relu),
     "prelu": with_row(F.prelu),
@@ -102,6 +116,15 @@ PEERS: dict[str, Peer] = {
     "layer_norm": with_row(lambda x, row: F.layer_norm(x, row.shape, row, row)),
     "rope": binary(rope),
     "dynamic_quant": unary(dynamic_quant),
+    "online_softmax": unary(online_softmax),
+    "online_softmax_update": binary(lambda x, other: (x * x[0]).addcmul_(other, other[0])),
+    "quant_mx": unary(quant_mx),
+    "uniform": unary(torch.rand_like),
+    "normal": unary(torch.randn_like),
+    "fillpad": unary(lambda x: F.pad(x[: -len(x) // 4, :-7], (0, 7, 0, len(x) // 4))),
+    "pack": unary(torch.clone),
+    "unpack": unary(torch.clone),
+    "gather_in_ub": by_row(lambda x, index, _: x.index_select(0, index)),
     "full": unary(torch.ones_like),
     "arange": unary(lambda x: torch.arange(float(x.numel()))),
     "one_hot": lambda x: partial(F.one_hot, torch.randint(x.shape[1], (len(x),)), x.shape[1]),
@@ -126,6 +149,8 @@ PEERS: dict[str, Peer] = {
 ARGUMENTS = {
     "arange": "end={count}",
     "one_hot": "shape={rows} num_classes={cols}",
+    "unpack": "shape={count} dtype=uint8",
+    "gather_in_ub": "shape={rows}x{cols} count={rows} block_size=4",
     "expand": "shape=1x{cols} out_shape={rows}x{cols}",
     **dict.fromkeys(
         ["gather_rows", "index_select", "index_add", "index_put", "scatter_update"],
@@ -159,6 +184,11 @@ def conv2d(shape: str, out_channels: int) -> Work:
     return partial(F.conv2d, x, rand(out_channels, x.shape[1], 3, 3), padding=1)
 
 
+def conv(shape: str, out_channels: int) -> Work:
+    x = rand(*map(int, shape.split("x")))
+    return partial(F.conv2d, x, rand(out_channels, x.shape[1], 3, 3), padding=1)
+
+
 def transformer_layer(q_len: int, hidden: int, heads: int, ffn: int) -> Work:
     x, gain, angle = rand(q_len, hidden), rand(hidden), rand(q_len, hidden // heads)
     shapes = [(hidden, 3 * hidden), (hidden, hidden), (hidden, 2 * ffn), (ffn, hidden)]
@@ -177,10 +207,19 @@ def transformer_layer(q_len: int, hidden: int, heads: int, ffn: int) -> Work:
 # Kernels on the cube: the peer, its arguments, and their values at each size.
 SIZED: dict[str, tuple[Callable[..., Work], str, list[tuple[object, ...]]]] = {
     "matmul": (matmul, "m n k", [(17, 33, 65), (1024, 1024, 1024), (2201, 2203, 2205)]),
-    "batch_matmul": (
-        matmul,
-        "m n k batch",
-        [(17, 33, 65, 2), (512, 512, 512, 8), (777, 779, 781, 23)],
+    "scaled_mm": (matmul, "m n k", [(17, 33, 65), (1024, 1024, 1024), (2201, 2203, 2205)]),
+    **dict.fromkeys(
+        ["batch_matmul", "transposed_batchmatmul"],
+        (
+            matmul,
+            "m n k batch",
+            [(17, 33, 65, 2), (512, 512, 512, 8), (777, 779, 781, 23)],
+        ),
+    ),
+    "conv": (
+        conv,
+        "shape out_channels",
+        [("1x5x7x9", 6), ("8x64x56x56", 64), ("9x120x75x77", 200)],
     ),
     "attention": (attention, "heads q_len head_dim", [(1, 17, 32), (8, 512, 128), (7, 1999, 96)]),
     "conv2d": (

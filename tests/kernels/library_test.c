@@ -130,3 +130,32 @@ TEST(kernel_library, references_by_table_are_as_strict)
     }
     CHECK(test_golden_rejects("cast shape=301x499 out_dtype=bf16", &chip, truncate_a_result));
 }
+
+static bool has_kernel(const char *name)
+{
+    for (size_t i = 0; pto_kernel_at(i); i++)
+        if (!strcmp(pto_kernel_at(i)->name, name))
+            return true;
+    return false;
+}
+
+TEST(kernel_library, every_operator_has_a_kernel)
+{
+    /* Other spellings and special cases, and the kernel that runs the same thing. */
+    static const char *const served[][2] = {
+        {"view", "slice"},           {"getitem", "slice"},
+        {"assemble", "rope"},        {"setitem", "conv"},
+        {"reshape", "conv"},         {"unsqueeze", "transformer_layer"},
+        {"clone", "copy"},           {"expand_clone", "expand"},
+        {"zeros", "full"},           {"ones", "full"},
+        {"greater", "gt"},           {"axpy_", "axpy"},
+        {"scatter_", "scatter"},     {"index_add_", "index_add"},
+        {"index_put_", "index_put"}, {"gather_in_l1", "gather_in_ub"},
+    };
+    for (size_t i = 0; pto_operator_at(i); i++) {
+        const char *name = pto_operator_at(i)->name;
+        for (size_t j = 0; j < PTO_COUNT_OF(served); j++)
+            name = strcmp(name, served[j][0]) ? name : served[j][1];
+        CHECK_THAT(has_kernel(name), "the operator %s has no kernel", name);
+    }
+}

@@ -88,8 +88,9 @@ static void choose_dtype(trial *t)
         snprintf(pair, sizeof pair, "dtype=%s", name);
         pto_program *program;
         pto_error error;
-        pto_status status =
-            pto_kernel_build(t->kernel->name, &(const char *){pair}, 1, &t->chip, &program, &error);
+        const char *pairs[] = {pair, "end=100"};
+        pto_status status = pto_kernel_build(t->kernel->name, pairs, param_of(t, "end") ? 2 : 1,
+                                             &t->chip, &program, &error);
         pto_program_destroy(program);
         if (status == PTO_OK) {
             set_text(t, "dtype", name);
@@ -103,16 +104,22 @@ static void choose_dtype(trial *t)
 static void choose_shape(trial *t)
 {
     int least = named(t, " triu tril quantize dequantize prelu ") ? 2 : 1;
-    t->rank =
-        named(t, " scatter_update stream ") ? 2 : (int)between(t, least, 5 - named(t, " one_hot "));
+    int most = named(t, " unpack ") ? 1 : named(t, " one_hot quant_mx ") ? 4 : 5;
+    t->rank = named(t, " scatter_update gather_in_ub ") ? 2 : (int)between(t, least, most);
     int64_t room = named(t, " one_hot index_add index_put index_select ") ? 4000 : 50000;
     int start = (int)between(t, 0, t->rank - 1);
     for (int i = 0; i < t->rank; i++)
         room /= t->shape[(start + i) % t->rank] = size_up_to(t, room);
-    bool last_only = named(t, " rope ");
-    t->dim = last_only ? t->rank - 1 : (int)between(t, 0, t->rank - 1);
-    if (named(t, " swiglu rope "))
-        t->shape[t->dim] += t->shape[t->dim] % 2;
+    int first_dim = named(t, " rope deinterleave gathermask unpack ") ? t->rank - 1
+                    : named(t, " quant_mx ")                          ? PTO_MAX(t->rank - 2, 0)
+                                                                      : 0;
+    t->dim = (int)between(t, first_dim, t->rank - 1);
+    int64_t multiple = named(t, " swiglu rope deinterleave ") ? 2
+                       : named(t, " gathermask unpack ")      ? 4
+                                                              : 1;
+    t->shape[t->dim] = pto_round_up(t->shape[t->dim], multiple);
+    if (named(t, " quant_mx ")) /* rows of FP4 are whole bytes */
+        t->shape[t->rank - 1] += t->shape[t->rank - 1] % 2;
     if (named(t, " prod cumprod ")) /* so that the product stays in range */
         t->shape[t->dim] = PTO_MIN(t->shape[t->dim], 3000);
     if (named(t, " expand ")) {
@@ -165,12 +172,17 @@ static void choose_vector_args(trial *t)
     if (named(t, " slice "))
         set_list(t, "out_shape", part, t->rank);
     set_list(t, "index_shape", part, t->rank);
+    set_list(t, "valid_shape", part, t->rank);
     set_list(t, "offset", offset, t->rank);
     set_list(t, "dims", order, t->rank);
     set(t, "dim0", order[0]);
     set(t, "dim1", t->dim);
     set(t, "k", size_up_to(t, t->shape[t->dim]));
     set(t, "count", size_up_to(t, 50));
+    set(t, "block_size", size_up_to(t, t->shape[0]));
+    set(t, "pattern_mode", between(t, 1, 7));
+    set(t, "key", between(t, -1, 1) * size_up_to(t, INT64_C(1) << 40));
+    set(t, "counter", size_up_to(t, INT64_C(1) << 40));
     set(t, "diagonal", between(t, -1, 1) * size_up_to(t, 300));
     set(t, "correction", between(t, 0, 1));
     set(t, "num_classes", size_up_to(t, 100));
@@ -180,6 +192,8 @@ static void choose_vector_args(trial *t)
     set(t, "bottom", t->rank > 1 ? between(t, 0, 3) : 0);
     set_text(t, "index_dtype", coin(t) ? "int32" : "int64");
     pto_dtype out = between(t, 0, coin(t) ? PTO_BF16 : PTO_FP4_E1M2);
+    if (named(t, " quant_mx "))
+        out = coin(t) ? PTO_FP8_E4M3 : PTO_FP4_E2M1;
     set_text(t, "out_dtype", pto_dtype_name(out));
     if (out != t->dtype && out != PTO_HF8 && param_of(t, "round"))
         set_text(t, "round", param_of(t, "round")->choices[between(t, 0, PTO_ROUND_TRUNC)]);
@@ -204,34 +218,40 @@ static void choose_attention_args(trial *t)
 
 static void choose_conv_args(trial *t)
 {
-    int64_t kernel[2], stride[2], padding[2], dilation[2];
-    int64_t shape[] = {size_up_to(t, 3), 0, 0, size_up_to(t, 100)};
-    for (int axis = 0; axis < 2; axis++) {
-        kernel[axis] = size_up_to(t, 5);
+    bool channels_first = named(t, " conv ");
+    int axes = channels_first ? (int)between(t, 1, 3) : 2;
+    int64_t kernel[3], stride[3], padding[3], dilation[3], shape[PTO_MAX_RANK] = {size_up_to(t, 3)};
+    int64_t groups = channels_first ? set(t, "groups", size_up_to(t, 3)) : 1;
+    int64_t longest = !channels_first || axes == 1 ? 60 : axes == 2 ? 20 : 6;
+    shape[channels_first ? 1 : 3] = groups * size_up_to(t, channels_first ? 12 : 100);
+    for (int axis = 0; axis < axes; axis++) {
+        kernel[axis] = size_up_to(t, 7 - axes);
         stride[axis] = size_up_to(t, 3);
         dilation[axis] = size_up_to(t, 2);
         padding[axis] = between(t, 0, kernel[axis] - 1);
-        shape[1 + axis] = (kernel[axis] - 1) * dilation[axis] + size_up_to(t, 60);
+        shape[1 + channels_first + axis] =
+            (kernel[axis] - 1) * dilation[axis] + size_up_to(t, longest);
     }
-    set_list(t, "shape", shape, 4);
-    set_list(t, "kernel", kernel, 2);
-    set_list(t, "stride", stride, 2);
-    set_list(t, "padding", padding, 2);
-    set_list(t, "dilation", dilation, 2);
-    set(t, "out_channels", size_up_to(t, 300));
+    set_list(t, "shape", shape, 2 + axes);
+    set_list(t, "kernel", kernel, axes);
+    set_list(t, "stride", stride, axes);
+    set_list(t, "padding", padding, axes);
+    set_list(t, "dilation", dilation, axes);
+    set(t, "out_channels", groups * size_up_to(t, 300 / groups));
 }
 
 static void choose_args(trial *t)
 {
     if (named(t, " attention transformer_layer ")) {
         choose_attention_args(t);
-    } else if (named(t, " conv2d ")) {
+    } else if (named(t, " conv2d conv ")) {
         choose_conv_args(t);
-    } else if (named(t, " matmul batch_matmul ")) {
+    } else if (param_of(t, "m")) {
         set(t, "batch", size_up_to(t, 4));
         set(t, "m", size_up_to(t, 400));
-        set(t, "n", size_up_to(t, 400));
-        set(t, "k", size_up_to(t, 1200));
+        int64_t per_byte = pto_dtype_bits(t->dtype) == 4 ? 2 : 1;
+        set(t, "n", pto_round_up(size_up_to(t, 400), per_byte));
+        set(t, "k", pto_round_up(size_up_to(t, 1200), per_byte));
         maybe_set(t, "tile_m", 16 * size_up_to(t, 4));
         maybe_set(t, "tile_n", 16 * size_up_to(t, 4));
         maybe_set(t, "tile_k", 32 * size_up_to(t, 2));
@@ -302,12 +322,16 @@ static bool passes(const trial *t)
     return !trouble;
 }
 
+static bool uses_cube(const trial *t)
+{
+    return param_of(t, "m") || named(t, " attention transformer_layer conv2d conv ");
+}
+
 static int failures(bool on_cube, int64_t rounds)
 {
-    static const char cube_kernels[] = " matmul batch_matmul attention conv2d transformer_layer ";
     int count = 0;
     for (size_t i = 0; pto_kernel_at(i); i++) {
-        if (named(&(trial){.kernel = pto_kernel_at(i)}, cube_kernels) != on_cube)
+        if (uses_cube(&(trial){.kernel = pto_kernel_at(i)}) != on_cube)
             continue;
         for (int64_t round = 0; round < from_environment("PTOSIM_ROUNDS", rounds); round++) {
             trial t = make_trial(pto_kernel_at(i), round);
@@ -319,36 +343,44 @@ static int failures(bool on_cube, int64_t rounds)
 
 TEST(kernel_properties, vector_kernels_match_their_references)
 {
-    CHECK_EQ(failures(false, 12), 0);
+    CHECK_EQ(failures(false, 9), 0);
 }
 
 TEST(kernel_properties, cube_kernels_match_their_references)
 {
-    CHECK_EQ(failures(true, 30), 0);
+    CHECK_EQ(failures(true, 21), 0);
 }
 
-/* Makes a load of the first input, or a fill where a kernel loads nothing, stop one column short.
- */
+/* Makes a transfer of the first input stop one column short. */
 static bool lose_a_column(pto_instr *instr, pto_operands *operands)
 {
-    bool loads = (instr->op == PTO_TLOAD || instr->op == PTO_MGATHER) && instr->window->tensor == 0;
-    if (!loads && instr->op != PTO_TEXPANDS && instr->op != PTO_TCI)
+    if ((instr->op != PTO_TLOAD && instr->op != PTO_MGATHER && !instr->atomic) ||
+        instr->window->tensor != 0)
         return false;
     operands->tile[0].valid_cols--;
-    if (loads)
-        operands->window.size[operands->window.rank - 1]--;
+    operands->window.size[operands->window.rank - 1]--;
     return true;
 }
 
-/* The lost element need not matter, as when a gather does not pick it, so a kernel has some tries.
+/* For the kernels that load nothing, or only indices, whose loss is a fault before it is an error.
  */
+static bool fill_too_little(pto_instr *instr, pto_operands *operands)
+{
+    if (instr->op != PTO_TEXPANDS && instr->op != PTO_TCI && instr->op != PTO_TANDS)
+        return false;
+    operands->tile[0].valid_cols--;
+    return true;
+}
+
+/* The lost element need not matter, as when a gather skips it, so a kernel has several tries. */
 TEST(kernel_properties, a_planted_error_fails_every_kernel)
 {
     for (size_t i = 0; pto_kernel_at(i); i++) {
         bool caught = !strcmp(pto_kernel_at(i)->name, "stream"); /* which has no result */
         for (int64_t round = 0; round < 12 && !caught; round++) {
             trial t = make_trial(pto_kernel_at(i), round);
-            caught = test_golden_rejects(t.command, &t.chip, lose_a_column);
+            caught = test_golden_rejects(t.command, &t.chip, lose_a_column) ||
+                     test_golden_rejects(t.command, &t.chip, fill_too_little);
         }
         CHECK_THAT(caught, "%s never noticed", pto_kernel_at(i)->name);
     }

@@ -67,9 +67,10 @@ static double loaded_bytes(int64_t tile_side, int64_t side, pto_dtype dtype, boo
     return (double)(bytes + FULL_ROW_BYTES - alignment);
 }
 
-/* The busiest core's time per unit of k, in fractals: the slower of its cube and its loads, and a
+/* The launch and the busiest core's time, in fractals: the slower of its cube and its loads, and a
  * little of the other, since the two never overlap perfectly. */
-static double estimate(pto_matmul_tiling t, int64_t m, int64_t n, pto_dtype dtype, uint32_t cores)
+static double estimate(pto_matmul_tiling t, int64_t m, int64_t n, int64_t k, pto_dtype dtype,
+                       uint32_t cores)
 {
     double size = (double)pto_dtype_bytes(dtype, 1),
            bytes_in_cube_step = size == 4 ? PTO_BLOCK_BYTES / 2.0 : PTO_BLOCK_BYTES;
@@ -78,12 +79,14 @@ static double estimate(pto_matmul_tiling t, int64_t m, int64_t n, pto_dtype dtyp
     double loads =
         (loaded_bytes(t.m, m, dtype, t.trans_a) + loaded_bytes(t.n, n, dtype, !t.trans_b)) /
         LOADED_BYTES_PER_FRACTAL;
-    int64_t rounds = pto_ceil_div(pto_ceil_div(m, t.m) * pto_ceil_div(n, t.n), cores);
-    return (double)rounds * (PTO_MAX(cube, loads) + PTO_MIN(cube, loads) / 8);
+    int64_t tiles = pto_ceil_div(m, t.m) * pto_ceil_div(n, t.n);
+    return (double)pto_ceil_div(tiles, cores) * (double)k *
+               (PTO_MAX(cube, loads) + PTO_MIN(cube, loads) / 8) +
+           (double)PTO_MIN(tiles, cores) * t.core_launch_cycles;
 }
 
-static void choose_sides(pto_matmul_tiling *tiling, int64_t m, int64_t n, pto_dtype dtype,
-                         uint32_t cores, const pto_limits *limits)
+static void choose_sides(pto_matmul_tiling *tiling, int64_t m, int64_t n, int64_t k,
+                         pto_dtype dtype, uint32_t cores, const pto_limits *limits)
 {
     const pto_matmul_tiling given = *tiling;
     int32_t unit = (int32_t)side_unit(dtype), depth = given.k ? given.k : 2 * unit,
@@ -95,9 +98,10 @@ static void choose_sides(pto_matmul_tiling *tiling, int64_t m, int64_t n, pto_dt
         int32_t tile_n = first_n;
         for (; fits((pto_matmul_tiling){tile_m, tile_n, depth, step_k}, dtype, limits);
              tile_n += PTO_FRACTAL_ROWS) {
-            double time = estimate((pto_matmul_tiling){tile_m, tile_n, .trans_a = given.trans_a,
-                                                       .trans_b = given.trans_b},
-                                   m, n, dtype, cores);
+            pto_matmul_tiling tried = given;
+            tried.m = tile_m;
+            tried.n = tile_n;
+            double time = estimate(tried, m, n, PTO_MAX(k, 1), dtype, cores);
             if (best == 0 || time < best) {
                 best = time;
                 tiling->m = tile_m;
@@ -124,7 +128,7 @@ pto_status pto_matmul_choose_tiling(pto_matmul_tiling *tiling, int64_t m, int64_
     if (PTO_MAX(PTO_MAX(tiling->m, tiling->n), PTO_MAX(tiling->k, tiling->step_k)) > most)
         return pto_fail(error, PTO_BAD_INPUT, "tile_m, tile_n, tile_k and step_k can be at most %d",
                         most);
-    choose_sides(tiling, m, n, dtype, cores, limits);
+    choose_sides(tiling, m, n, k, dtype, cores, limits);
     if (!tiling->k)
         for (tiling->k = unit;
              tiling->k < k && fits((pto_matmul_tiling){tiling->m, tiling->n, 2 * tiling->k,

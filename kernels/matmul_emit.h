@@ -8,8 +8,9 @@
 typedef struct {
     int32_t m, n, k; /* one cube instruction */
     int32_t step_k;  /* k tiles per load into L1 */
-    bool trans_a,
-        trans_b; /* how the operands lie, which tells the chooser which rows load slowly */
+    /* For the chooser: how the operands lie, and what each core used adds to the launch. */
+    bool trans_a, trans_b;
+    double core_launch_cycles;
 } pto_matmul_tiling;
 
 /* c = a . b. The windows have rank 2: a is m x k, b is k x n and c is m x n. A transposed operand

@@ -124,6 +124,7 @@ static pto_status build(const pto_args *args, const pto_chip *chip, pto_program 
     PTO_TRY(read_grid(args, &kernel, error));
     kernel.tiling.trans_a = shape->trans_a;
     kernel.tiling.trans_b = shape->trans_b;
+    kernel.tiling.core_launch_cycles = chip->launch.per_cube_core_ns * chip->clock_mhz / 1000;
     int64_t m = shape->m, n = shape->n, k = shape->k;
     if (kernel.grid_rows) {
         PTO_TRY(pto_matmul_choose_tiling(&kernel.tiling, pto_ceil_div(m, kernel.grid_rows),

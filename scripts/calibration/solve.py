@@ -12,7 +12,7 @@ Vector = NDArray[np.float64]
 # Rows that miss by much more than this count for little: their kernels differ from ours.
 OUTLIER_SCALE = 0.12
 # A row whose kernel we can copy says more about the chip than one whose schedule is a guess.
-KNOWN_TILING_WEIGHT = 3.0
+KNOWN_TILING_WEIGHT = 8.0
 # Keeps a constant that the data hardly sees near its starting value.
 STIFFNESS = 0.004
 PROBE_STEP = 0.06

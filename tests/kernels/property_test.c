@@ -351,11 +351,10 @@ TEST(kernel_properties, cube_kernels_match_their_references)
     CHECK_EQ(failures(true, 21), 0);
 }
 
-/* Makes a transfer of the first input stop one column short. */
+/* Makes a transfer of the first tensor stop one column short. */
 static bool lose_a_column(pto_instr *instr, pto_operands *operands)
 {
-    if ((instr->op != PTO_TLOAD && instr->op != PTO_MGATHER && !instr->atomic) ||
-        instr->window->tensor != 0)
+    if (!instr->window || instr->window->tensor != 0 || !instr->tile_count)
         return false;
     operands->tile[0].valid_cols--;
     operands->window.size[operands->window.rank - 1]--;

@@ -1,5 +1,6 @@
 #include "tests/support/planted.h"
 
+#include "sim/engine/values.h"
 #include "traces/stream.h"
 
 /* A program that repeats the instructions of another, flags and all. */
@@ -51,13 +52,25 @@ static void emit(const pto_program *program, const pto_task *task, int lane, pto
     } while (batch.count);
 }
 
+/* Those of a sound run, for the kernels whose addresses depend on values that they compute. */
+static pto_answers *answers_of(const test_run *run, const pto_chip *chip)
+{
+    pto_limits limits = pto_chip_limits(chip);
+    pto_values_job job = {run->program, &limits, pto_answers_create(run->program, run->memory),
+                          .threads = 1};
+    pto_error error;
+    CHECK_OK(pto_memory_get_all(run->memory, &job.tensors, &error));
+    CHECK_OK(pto_simd_select(NULL, &job.simd, &error));
+    CHECK_OK(pto_compute_values(&job, &error));
+    return job.answers;
+}
+
 bool test_golden_rejects(const char *command, const pto_chip *chip, test_plant *plant)
 {
     static const pto_program_ops ops = {list_tasks, emit, .expect = expect};
     test_run sound =
         test_clean(test_try_kernel(command, chip, &(pto_run_options){.timing_only = true}));
-    relay changed = {*sound.program, sound.program, pto_answers_create(sound.program, sound.memory),
-                     plant};
+    relay changed = {*sound.program, sound.program, answers_of(&sound, chip), plant};
     changed.program.ops = &ops;
     pto_memory *memory;
     pto_result result;

@@ -57,6 +57,9 @@ typedef struct {
     /* What the op read from memory when it was emitted, or further integer operands. */
     const int64_t *list;
     uint32_t list_count;
+    /* Derived. Instructions of one pass with the same number, other than 0, differ at most in their
+     * position, their scalar work and their window's offset. */
+    uint32_t kin;
     /* The footprint, derived: the bytes of each tile, and of the window. */
     const pto_span *span;
     const pto_box *box;

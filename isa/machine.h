@@ -84,4 +84,12 @@ static inline uint32_t pto_buffer_alignment_bytes(pto_buffer buffer)
 /* Whether the core has flags from one pipe to another. */
 bool pto_has_flags(pto_core_kind kind, pto_pipe from, pto_pipe to);
 
+enum { PTO_FLAG_COUNT = PTO_MAX_EVENT_IDS * PTO_PIPE_COUNT * PTO_PIPE_COUNT };
+
+/* A flag's place in a table. Programs mostly use low ids, and so only the table's start. */
+static inline size_t pto_flag_number(size_t from, size_t to, size_t id)
+{
+    return (id * PTO_PIPE_COUNT + from) * PTO_PIPE_COUNT + to;
+}
+
 #endif

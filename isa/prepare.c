@@ -234,6 +234,7 @@ pto_status pto_prepare(pto_instr *instr, pto_operands *storage, const pto_target
     if (!(form->fields & PTO_HAS(PIPE)))
         instr->pipe = form->pipe;
     instr->overlaps = 0;
+    instr->kin = 0;
     instr->span = storage->span;
     instr->box = NULL;
     if (instr->window)

@@ -95,6 +95,13 @@ static inline int64_t pto_window_rows(const pto_window *window)
 pto_status pto_window_box(const pto_window *window, const pto_tensor *tensor, pto_box *box,
                           pto_error *error);
 
+static inline pto_box pto_box_moved(pto_box box, int64_t bytes)
+{
+    box.offset_bytes += bytes;
+    box.end_bytes += bytes;
+    return box;
+}
+
 /* Repeats a box along one more axis, which it must have room for. */
 void pto_box_add_axis(pto_box *box, int64_t count, int64_t stride_bytes);
 

@@ -17,7 +17,22 @@ typedef struct {
     void *pointer;
 } deferred_call;
 
+/* An instruction that is not in the memo. */
+typedef struct {
+    pto_prepared prepared;
+    PTO_ARRAY(int64_t) list;
+    pto_operands operands;
+} one_off;
+
+/* Many streams are read in turn, so small batches keep them all in the host's cache. */
+enum { SLOTS_PER_SHARED_BATCH = 16 };
+
 struct pto_emitter {
+    pto_stream_group *group, own_group;
+    pto_memo *memo; /* the group's when the lane began */
+    one_off *one_offs;  /* a ring as long as the window, made on first use */
+    uint64_t one_off_count; /* pushed so far */
+    uint32_t one_offs_begun; /* the rest have never been touched */
     const pto_program *program;
     pto_answers *answers;
     pto_coroutine *coroutine;
@@ -34,19 +49,16 @@ struct pto_emitter {
     pto_placer placer;
     PTO_ARRAY(deferred_call) deferred;
     PTO_ARRAY(int64_t) asked;
-    pto_error error;
     pto_lookahead window;
+    pto_error error;
 };
 
 /* Called on the kernel's stack: hands over all but `keep` instructions and waits to be resumed. */
 static void hand_over(pto_emitter *emitter, int32_t keep, stream_state state)
 {
-    if (!pto_lookahead_take(&emitter->window, keep)) {
-        pto_out_of_memory(&emitter->error);
-        state = FAILED;
-    }
+    pto_lookahead_close(&emitter->window, keep);
     emitter->state = state;
-    if (emitter->window.batch.count || state != RUNNING)
+    if (emitter->window.taken < emitter->window.first || state != RUNNING)
         pto_coroutine_yield(emitter->coroutine);
 }
 
@@ -70,18 +82,33 @@ static void require_memory(pto_emitter *emitter, bool granted)
         require(emitter, pto_out_of_memory(&emitter->error));
 }
 
-/* Copies an instruction into the window's next slot and prepares it there. */
-static pto_instr *stage(pto_emitter *emitter, const pto_instr *instr)
+static void make_room(pto_emitter *emitter)
+{
+    if (PTO_UNLIKELY(pto_lookahead_count(&emitter->window) == PTO_LOOKAHEAD_SLOTS))
+        hand_over(emitter, PTO_LOOKAHEAD_KEPT, RUNNING);
+}
+
+static one_off *next_one_off(pto_emitter *emitter)
+{
+    if (!emitter->one_offs)
+        require_memory(emitter,
+                       (emitter->one_offs = malloc(PTO_LOOKAHEAD_SLOTS * sizeof(one_off))) != NULL);
+    uint32_t at = emitter->one_off_count % PTO_LOOKAHEAD_SLOTS;
+    if (at == emitter->one_offs_begun)
+        memset(&emitter->one_offs[emitter->one_offs_begun++].list, 0, sizeof emitter->one_offs->list);
+    return &emitter->one_offs[at];
+}
+
+/* Copies an instruction into the next one-off and prepares it there. The window must have room. */
+static pto_prepared *stage(pto_emitter *emitter, const pto_instr *instr)
 {
     pto_lookahead *window = &emitter->window;
-    if (pto_lookahead_count(window) == PTO_LOOKAHEAD_SLOTS)
-        hand_over(emitter, PTO_LOOKAHEAD_KEPT, RUNNING);
     if (PTO_UNLIKELY(instr->op >= PTO_OP_COUNT || instr->tile_count > PTO_MAX_TILES))
         require(emitter, pto_fail(&emitter->error, PTO_BAD_INPUT,
                                   "an instruction has op number %d and %d tiles", instr->op,
                                   instr->tile_count));
-    pto_slot *slot = pto_lookahead_slot(window);
-    pto_instr *staged = &slot->instr;
+    one_off *slot = next_one_off(emitter);
+    pto_instr *staged = &slot->prepared.instr;
     *staged = *instr;
     staged->span = NULL;
     staged->box = NULL;
@@ -102,12 +129,29 @@ static pto_instr *stage(pto_emitter *emitter, const pto_instr *instr)
         require(emitter, pto_error_at_instr(&emitter->error, staged, window->target.tensors,
                                             window->target.tensor_count));
     }
-    return staged;
+    return &slot->prepared;
 }
 
-static void push(pto_emitter *emitter, const pto_instr *instr, uint32_t scalar_ops)
+static __attribute__((noinline)) pto_prepared *prepare_anew(pto_emitter *emitter, const pto_instr *instr)
 {
-    stage(emitter, instr)->scalar_ops = scalar_ops;
+    pto_prepared *staged = stage(emitter, instr);
+    pto_find_reaches(staged);
+    pto_prepared *kept = pto_memo_add(emitter->memo, instr, &emitter->window.target, staged);
+    emitter->one_off_count += !kept;
+    return kept ? kept : staged;
+}
+
+PTO_INLINE void push(pto_emitter *emitter, const pto_instr *instr, uint32_t scalar_ops)
+{
+    make_room(emitter);
+    pto_slot *slot = pto_lookahead_slot(&emitter->window);
+    slot->shift_bytes = 0;
+    slot->prepared = pto_memo_find(emitter->memo, instr, &emitter->window.target, &slot->shift_bytes);
+    if (PTO_UNLIKELY(!slot->prepared))
+        slot->prepared = prepare_anew(emitter, instr);
+    slot->file = emitter->file ? emitter->file : instr->file;
+    slot->line = emitter->file ? emitter->line : instr->line;
+    slot->scalar_ops = scalar_ops;
     require_memory(emitter, pto_lookahead_push(&emitter->window, emitter->sync == PTO_SYNC_AUTO));
 }
 
@@ -145,11 +189,12 @@ static int64_t ask_element(pto_emitter *emitter, const pto_tile *tile, int64_t r
 }
 
 /* Gives an instruction the list that it would read from memory at this point. */
-static void ask(pto_emitter *emitter, pto_instr *instr)
+static __attribute__((noinline)) void ask(pto_emitter *emitter, pto_instr *instr)
 {
     bool indexed = pto_is_indexed(instr);
     instr->list_count =
         indexed ? (uint32_t)PTO_MIN(PTO_MAX(instr->tile[0].valid_rows, 0), PTO_MAX_TILE_EXTENT) : 1;
+    make_room(emitter);
     stage(emitter, instr); /* with a list of zeros, to know that its operands are in bounds */
     require_memory(emitter, PTO_RESERVE(emitter->asked, (size_t)instr->list_count + 1));
     int64_t *list = emitter->asked.items;
@@ -184,7 +229,8 @@ void pto_emit(pto_emitter *emitter, const pto_instr *instr)
     }
     if (PTO_UNLIKELY(pto_lookahead_is_worn(&emitter->window)))
         renew_window(emitter);
-    push_scalar_work(emitter, UINT32_MAX);
+    if (PTO_UNLIKELY(emitter->scalar_ops > UINT32_MAX))
+        push_scalar_work(emitter, UINT32_MAX);
     pto_instr answered;
     if (!instr->list && instr->op < PTO_OP_COUNT && pto_form_of(instr)->asks) {
         answered = *instr;
@@ -284,10 +330,24 @@ void *pto_emit_scratch(pto_emitter *emitter, size_t bytes)
     return memory;
 }
 
+/* Nothing points into the last lane's memo any more, so a full one can give way. */
+static void take_memo(pto_emitter *emitter)
+{
+    pto_stream_group *group = emitter->group;
+    if (!group->memo || pto_memo_is_full(group->memo)) {
+        pto_memo_release(group->memo);
+        group->memo = pto_memo_create(&group->last_kin);
+    }
+    pto_memo_release(emitter->memo);
+    emitter->memo = pto_memo_hold(group->memo);
+    require_memory(emitter, emitter->memo != NULL);
+}
+
 static void serve_tasks(void *context)
 {
     pto_emitter *emitter = context;
     for (;;) {
+        take_memo(emitter);
         emitter->program->ops->emit(emitter->program, emitter->task, emitter->lane, emitter);
         push_scalar_work(emitter, 0);
         hand_over(emitter, 0, ENDED);
@@ -311,13 +371,25 @@ static void tidy_lane(pto_stream *stream)
 pto_stream *pto_stream_create(const pto_program *program, const pto_limits *limits,
                               pto_answers *answers)
 {
-    pto_stream *stream = calloc(1, sizeof *stream);
+    pto_stream *stream = malloc(sizeof *stream);
     if (stream) {
+        memset(stream, 0, offsetof(pto_stream, window.hazards.recent));
+        stream->group = &stream->own_group;
         stream->program = program;
         stream->answers = answers;
         stream->placer.limits = limits;
     }
     return stream;
+}
+
+void pto_stream_join(pto_stream *stream, pto_stream_group *group)
+{
+    stream->group = group;
+}
+
+void pto_stream_group_free(pto_stream_group *group)
+{
+    pto_memo_release(group->memo);
 }
 
 void pto_stream_destroy(pto_stream *stream)
@@ -328,6 +400,11 @@ void pto_stream_destroy(pto_stream *stream)
     pto_coroutine_destroy(stream->coroutine);
     pto_placer_free(&stream->placer);
     pto_lookahead_free(&stream->window);
+    pto_memo_release(stream->memo);
+    pto_stream_group_free(&stream->own_group);
+    for (uint32_t i = 0; i < stream->one_offs_begun; i++)
+        free(stream->one_offs[i].list.items);
+    free(stream->one_offs);
     free(stream->deferred.items);
     free(stream->asked.items);
     free(stream);
@@ -355,12 +432,16 @@ void pto_stream_start(pto_stream *stream, const pto_task *task, int lane, const 
 pto_status pto_stream_next(pto_stream *stream, pto_batch *batch, pto_error *error)
 {
     *batch = (pto_batch){0};
-    if (stream->state == STARTING || stream->state == RUNNING) {
+    pto_lookahead *window = &stream->window;
+    if ((stream->state == STARTING || stream->state == RUNNING) && window->taken == window->first) {
         if (!stream->coroutine && !(stream->coroutine = pto_coroutine_create(serve_tasks, stream)))
             return pto_out_of_memory(error);
         pto_coroutine_resume(stream->coroutine);
-        *batch = (pto_batch){stream->window.batch.items, stream->window.batch.count};
     }
+    if (!pto_lookahead_take(window, stream->group == &stream->own_group ? PTO_LOOKAHEAD_SLOTS
+                                                                        : SLOTS_PER_SHARED_BATCH))
+        return pto_out_of_memory(error);
+    *batch = (pto_batch){window->batch.items, window->batch.count};
     if (batch->count)
         return PTO_OK;
     if (stream->state == FAILED) {

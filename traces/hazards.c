@@ -5,12 +5,15 @@
 
 typedef struct {
     int32_t stamp, pipe;
-    pto_stamps *needs;
+    pto_needs *needs;
 } newcomer;
 
 PTO_INLINE void need(const newcomer *instr, int32_t pipe, int32_t stamp)
 {
-    instr->needs->at[pipe] = PTO_MAX(instr->needs->at[pipe], stamp);
+    if (stamp > instr->needs->stamps.at[pipe]) {
+        instr->needs->stamps.at[pipe] = stamp;
+        instr->needs->raised |= PTO_BIT(pipe);
+    }
 }
 
 /* Needs are gathered for all operands before any is recorded, so an instruction never finds itself.
@@ -18,21 +21,24 @@ PTO_INLINE void need(const newcomer *instr, int32_t pipe, int32_t stamp)
 PTO_INLINE void gather(const pto_interval *interval, bool writes, const newcomer *instr)
 {
     need(instr, interval->write_pipe, interval->write_stamp);
-    if (writes)
-        pto_stamps_join(instr->needs, &interval->reads);
+    for (uint32_t pipes = writes ? interval->readers : 0; pipes; pipes &= pipes - 1)
+        need(instr, __builtin_ctz(pipes), interval->read_stamp[__builtin_ctz(pipes)]);
 }
 
 PTO_INLINE void record(pto_interval *interval, bool writes, const newcomer *instr)
 {
-    if (writes)
-        *interval =
-            (pto_interval){interval->begin, interval->end, instr->stamp, instr->pipe, {{0}}};
-    else
-        interval->reads.at[instr->pipe] = instr->stamp;
+    if (writes) {
+        interval->write_stamp = instr->stamp;
+        interval->write_pipe = (uint8_t)instr->pipe;
+        interval->readers = 0;
+    } else {
+        interval->read_stamp[instr->pipe] = instr->stamp;
+        interval->readers |= (uint8_t)PTO_BIT(instr->pipe);
+    }
 }
 
 /* The first interval that ends after `addr`. */
-PTO_INLINE size_t find(const pto_interval *intervals, size_t count, uint32_t addr)
+static size_t find(const pto_interval *intervals, size_t count, uint32_t addr)
 {
     size_t low = 0;
     while (count > 0) {
@@ -54,11 +60,12 @@ static bool insert(pto_hazards *hazards, pto_buffer buffer, size_t at, pto_inter
     return true;
 }
 
-/* Cuts and fills intervals so that some of them cover exactly begin..end, and records the access.
+/* Cuts and fills intervals so that some of them cover exactly an operand, and records the access.
  */
-static bool record_range(pto_hazards *hazards, pto_buffer buffer, uint32_t begin, uint32_t end,
-                         bool writes, const newcomer *instr)
+static bool record_range(pto_hazards *hazards, pto_reach *reach, const newcomer *instr)
 {
+    pto_buffer buffer = reach->buffer;
+    uint32_t begin = reach->begin, end = reach->end;
     size_t at = find(hazards->intervals[buffer].items, hazards->intervals[buffer].count, begin);
     while (begin < end) {
         pto_interval next = at < hazards->intervals[buffer].count
@@ -75,7 +82,9 @@ static bool record_range(pto_hazards *hazards, pto_buffer buffer, uint32_t begin
                 hazards->intervals[buffer].items[at + 1].begin = cut;
             at += next.begin < begin;
         } else {
-            record(&hazards->intervals[buffer].items[at++], writes, instr);
+            if (begin == reach->begin)
+                reach->hint = (uint16_t)at;
+            record(&hazards->intervals[buffer].items[at++], reach->writes, instr);
             begin = next.end;
         }
     }
@@ -92,11 +101,12 @@ static void retire_use(pto_hazards *hazards, const pto_global_use *use, const pt
     old->stamps.at[use->pipe] = use->stamp;
 }
 
-static void add_global(pto_hazards *hazards, const pto_instr *access, const pto_tensor *tensors,
-                       const newcomer *instr)
+static __attribute__((noinline)) void add_global(pto_hazards *hazards, const pto_instr *access, int64_t shift_bytes,
+                       const pto_tensor *tensors, newcomer self)
 {
     uint32_t tensor = access->window->tensor;
-    const pto_box *box = access->box;
+    const newcomer *instr = &self;
+    const pto_box moved = pto_box_moved(*access->box, shift_bytes), *box = &moved;
     bool writes = pto_form_of(access)->window_access & PTO_WRITE;
     for (uint32_t i = 0; i < PTO_MIN(hazards->use_count, PTO_RECENT_USES); i++) {
         const pto_global_use *use = &hazards->recent[i];
@@ -109,53 +119,68 @@ static void add_global(pto_hazards *hazards, const pto_instr *access, const pto_
     for (int kind = !writes; kind < 2; kind++)
         if (hazards->old[kind].begin < address + box->end_bytes &&
             address + box->offset_bytes < hazards->old[kind].end)
-            pto_stamps_join(instr->needs, &hazards->old[kind].stamps);
+            for (pto_pipe pipe = 0; pipe < PTO_PIPE_COUNT; pipe++)
+                need(instr, pipe, hazards->old[kind].stamps.at[pipe]);
     pto_global_use *slot = &hazards->recent[hazards->use_count % PTO_RECENT_USES];
     if (hazards->use_count++ >= PTO_RECENT_USES)
         retire_use(hazards, slot, tensors);
     *slot = (pto_global_use){tensor, instr->stamp, (uint8_t)instr->pipe, writes, *box};
 }
 
-bool pto_hazards_add(pto_hazards *hazards, const pto_instr *instr, const pto_tensor *tensors,
-                     int32_t stamp, pto_stamps *needs)
+/* For when some operand is not exactly a row of intervals, or is not where its hint says. */
+static __attribute__((noinline)) bool add_afresh(pto_hazards *hazards, pto_prepared *prepared, newcomer self)
 {
-    const pto_operand *operand = pto_form_of(instr)->operand;
-    const newcomer self = {stamp, instr->pipe, needs};
-    struct {
-        pto_interval *first;
-        size_t count;
-    } found[PTO_MAX_TILES];
-    bool all_exact = true;
-    *needs = (pto_stamps){{0}};
-    for (int i = 0; i < instr->tile_count; i++) {
-        found[i].count = 0;
-        if (!instr->span[i].count)
-            continue;
-        uint32_t begin = instr->span[i].addr, end = pto_span_end(instr->span[i]), covered = 0;
-        pto_interval *intervals = hazards->intervals[instr->tile[i].buffer].items;
-        size_t count = hazards->intervals[instr->tile[i].buffer].count,
-               first = find(intervals, count, begin), at = first;
-        for (; at < count && intervals[at].begin < end; at++) {
-            gather(&intervals[at], operand[i].access & PTO_WRITE, &self);
-            covered += intervals[at].end - intervals[at].begin;
-        }
-        found[i].count = at - first;
-        found[i].first = at > first ? &intervals[first] : NULL;
-        all_exact &= covered == end - begin && intervals[first].begin == begin &&
-                     intervals[at - 1].end == end;
+    pto_reach *first = prepared->reach, *last = first + prepared->reach_count;
+    for (const pto_reach *reach = first; reach < last; reach++) {
+        const pto_interval *intervals = hazards->intervals[reach->buffer].items;
+        size_t count = hazards->intervals[reach->buffer].count;
+        for (size_t at = find(intervals, count, reach->begin);
+             at < count && intervals[at].begin < reach->end; at++)
+            gather(&intervals[at], reach->writes, &self);
     }
-    for (int i = 0; i < instr->tile_count; i++) {
-        bool writes = operand[i].access & PTO_WRITE;
-        if (all_exact)
-            for (size_t j = 0; j < found[i].count; j++)
-                record(&found[i].first[j], writes, &self);
-        else if (instr->span[i].count &&
-                 !record_range(hazards, instr->tile[i].buffer, instr->span[i].addr,
-                               pto_span_end(instr->span[i]), writes, &self))
+    for (pto_reach *reach = first; reach < last; reach++)
+        if (!record_range(hazards, reach, &self))
             return false;
+    return true;
+}
+
+/* The intervals that an operand's hint leads to, if together they are exactly its bytes. */
+typedef struct {
+    pto_interval *first, *last;
+} interval_row;
+
+PTO_INLINE bool gather_hinted(pto_hazards *hazards, const pto_reach *reach, const newcomer *instr,
+                              interval_row *row)
+{
+    size_t count = hazards->intervals[reach->buffer].count;
+    if (reach->hint >= count)
+        return false;
+    pto_interval *items = hazards->intervals[reach->buffer].items, *at = &items[reach->hint];
+    row->first = at;
+    for (uint32_t begin = reach->begin; at->begin == begin; begin = at++->end) {
+        gather(at, reach->writes, instr);
+        row->last = at;
+        if (at->end >= reach->end || at + 1 == items + count)
+            return at->end == reach->end;
     }
+    return false;
+}
+
+bool pto_hazards_add(pto_hazards *hazards, pto_prepared *prepared, int64_t shift_bytes,
+                     const pto_tensor *tensors, int32_t stamp, pto_needs *needs)
+{
+    const pto_instr *instr = &prepared->instr;
+    const newcomer self = {stamp, instr->pipe, needs};
     if (instr->window && instr->box->run_bytes && tensors[instr->window->tensor].role != PTO_INPUT)
-        add_global(hazards, instr, tensors, &self);
+        add_global(hazards, instr, shift_bytes, tensors, self);
+    interval_row rows[PTO_MAX_TILES];
+    size_t count = prepared->reach_count;
+    for (size_t i = 0; i < count; i++)
+        if (PTO_UNLIKELY(!gather_hinted(hazards, &prepared->reach[i], &self, &rows[i])))
+            return add_afresh(hazards, prepared, self);
+    for (size_t i = 0; i < count; i++)
+        for (pto_interval *at = rows[i].first; at <= rows[i].last; at++)
+            record(at, prepared->reach[i].writes, &self);
     return true;
 }
 

@@ -16,29 +16,43 @@ typedef struct {
 } pto_added;
 
 typedef struct {
-    pto_instr instr;
-    uint8_t before_count, after_count;
-    pto_added after[PTO_PIPE_COUNT], before[4 * PTO_PIPE_COUNT];
+    pto_prepared *prepared;
+    int64_t shift_bytes; /* of its window */
+    const char *file;
+    uint32_t line, scalar_ops;
     pto_stamps conveyed; /* what a set just after it would tell its waiter */
-    pto_operands operands;
-    PTO_ARRAY(int64_t) list;
+    uint8_t before_count, after_count;
+    struct {
+        uint8_t to, id;
+    } after[PTO_PIPE_COUNT]; /* sets */
 } pto_slot;
 
+/* A window and its box, moved. */
+typedef struct {
+    pto_window window;
+    pto_box box;
+} pto_moved;
+
+/* Zero it up to `hazards.recent` to begin. The rest is touched only as it is needed. */
 typedef struct {
     pto_target target;
-    /* Slots first..next are in the window. Slot n has stamp 2n + 1, and waits before it have 2n. */
-    int32_t first, next;
+    /* Slots first..next are in the window, and taken..first have left it but are not yet in a
+     * batch. Slot n has stamp 2n + 1, and waits before it have 2n. */
+    int32_t taken, first, next;
     pto_stamps last;                     /* the newest on each pipe */
     pto_stamps known[PTO_PIPE_COUNT];    /* what has finished before each pipe's next instruction */
-    pto_stamps departed[PTO_PIPE_COUNT]; /* `conveyed` of each pipe's last slot to leave */
-    int32_t waited[PTO_PIPE_COUNT][PTO_PIPE_COUNT][PTO_MAX_EVENT_IDS]; /* each id's last wait */
+    pto_stamps departed[PTO_PIPE_COUNT]; /* `conveyed` of each pipe's last slot to be taken */
     uint8_t ids_used[PTO_PIPE_COUNT][PTO_PIPE_COUNT];
     int32_t final_matmul, small_matmul, plain_drain; /* the last of each */
     uint32_t front_count;
     pto_added front[PTO_PIPE_COUNT * PTO_PIPE_COUNT]; /* sets that go before the first slot */
-    pto_hazards hazards;
+    PTO_ARRAY(pto_added) before; /* what goes before each slot, in turn from `before_taken` */
+    size_t before_taken;
     PTO_ARRAY(pto_instr) batch;
+    PTO_ARRAY(pto_moved) moved; /* for the batch */
+    pto_hazards hazards;
     pto_slot slot[PTO_LOOKAHEAD_SLOTS];
+    int32_t waited[PTO_FLAG_COUNT]; /* each used flag's last wait */
 } pto_lookahead;
 
 void pto_lookahead_start(pto_lookahead *window, pto_target target);
@@ -49,19 +63,26 @@ static inline int32_t pto_lookahead_count(const pto_lookahead *window)
     return window->next - window->first;
 }
 
-/* The slot to fill next; the window must not be full. */
+/* The slot to fill next, up to its `scalar_ops`. The window must not be full, and all that has left
+ * it must have been taken. */
 static inline pto_slot *pto_lookahead_slot(pto_lookahead *window)
 {
-    return &window->slot[window->next % PTO_LOOKAHEAD_SLOTS];
+    return &window->slot[(uint32_t)window->next % PTO_LOOKAHEAD_SLOTS];
 }
 
-/* Takes in that slot, now prepared, ordering it after what it depends on if `synchronise` is set.
- * False when memory runs out. */
+/* Takes in that slot, ordering it after what it depends on if `synchronise` is set. False when
+ * memory runs out. */
 bool pto_lookahead_push(pto_lookahead *window, bool synchronise);
 
-/* Moves all but the newest `keep` slots, with their flags, into `batch`, which stays valid until
- * the next push. False when memory runs out. */
-bool pto_lookahead_take(pto_lookahead *window, int32_t keep);
+/* All but the newest `keep` slots leave the window. */
+static inline void pto_lookahead_close(pto_lookahead *window, int32_t keep)
+{
+    window->first = PTO_MAX(window->first, window->next - keep);
+}
+
+/* Moves up to `most` slots that have left, with their flags, into `batch`, which stays valid until
+ * the next take or push. False when memory runs out. */
+bool pto_lookahead_take(pto_lookahead *window, int32_t most);
 
 /* Whether stamps are running out. The window must then be emptied, after a barrier on ALL if it
  * synchronises, and started again. */

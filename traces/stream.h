@@ -17,6 +17,17 @@ pto_stream *pto_stream_create(const pto_program *program, const pto_limits *limi
                               pto_answers *answers);
 void pto_stream_destroy(pto_stream *stream);
 
+/* Streams of one program and chip that one thread reads in turn. They prepare an instruction once
+ * for all, and agree on its `kin`. All zeros is a group without members. */
+typedef struct {
+    struct pto_memo *memo;
+    uint32_t last_kin;
+} pto_stream_group;
+
+/* Call it before the stream is started. The group must outlive the stream. */
+void pto_stream_join(pto_stream *stream, pto_stream_group *group);
+void pto_stream_group_free(pto_stream_group *group);
+
 /* `task` must outlive the lane. `ub` is the core's UB if the reader computes values, else NULL. */
 void pto_stream_start(pto_stream *stream, const pto_task *task, int lane, const uint8_t *ub);
 

@@ -43,13 +43,6 @@ typedef struct {
 pto_pattern *pto_patterns_get(pto_patterns *patterns, const pto_pattern_key *key);
 void pto_patterns_free(pto_patterns *patterns);
 
-static inline pto_box pto_box_moved(pto_box box, int64_t bytes)
-{
-    box.offset_bytes += bytes;
-    box.end_bytes += bytes;
-    return box;
-}
-
 /* Whether two boxes differ at most in their offsets. */
 bool pto_same_shape(const pto_box *a, const pto_box *b);
 

@@ -19,6 +19,8 @@ pto_core *pto_core_create(pto_timing *timing, uint32_t number)
         (pto_place_info){.core = number, .kind = core->stats->kind, .index = core->stats->index};
     core->stream = pto_stream_create(timing->program, &timing->limits, timing->answers);
     bool complete = core->stream != NULL;
+    if (complete)
+        pto_stream_join(core->stream, &timing->streams);
     for (pto_pipe id = 0; id < PTO_PIPE_COUNT; id++) {
         if (!(pto_core_pipes(core->place.kind) & PTO_BIT(id)))
             continue;
@@ -311,6 +313,17 @@ static void count_buffer_bytes(pto_traffic *traffic, const pto_instr *instr)
     }
 }
 
+static pto_cost local_cost(pto_timing *timing, const pto_instr *instr)
+{
+    pto_known_cost *known = &timing->costs[instr->kin % PTO_KNOWN_COSTS];
+    if (PTO_UNLIKELY(known->kin != instr->kin || !instr->kin))
+        *known = (pto_known_cost){instr->kin,
+                                  instr->pipe == PTO_PIPE_V   ? pto_vector_cost(timing->chip, instr)
+                                  : instr->pipe == PTO_PIPE_M ? pto_cube_cost(timing->chip, instr)
+                                                              : pto_move_cost(timing->chip, instr)};
+    return known->cost;
+}
+
 /* Fills in what an instruction other than a flag or barrier will do on its pipe. */
 static pto_status describe_work(pto_timing *timing, pto_core *core, const pto_instr *instr,
                                 pto_queued *entry, uint64_t *issues)
@@ -319,16 +332,12 @@ static pto_status describe_work(pto_timing *timing, pto_core *core, const pto_in
     pto_pipe_state *pipe = &core->pipe[instr->pipe];
     pto_cost cost = {0};
     entry->action = PTO_DO_COMPUTE;
-    if (instr->pipe == PTO_PIPE_V) {
-        cost = pto_vector_cost(chip, instr);
-        timing->result->vector_elements += cost.work;
-    } else if (instr->pipe == PTO_PIPE_M) {
-        cost = pto_cube_cost(chip, instr);
-        timing->result->cube_macs += cost.work;
-    } else if (instr->pipe == PTO_PIPE_S) {
+    if (instr->pipe == PTO_PIPE_S) {
         cost = pto_scalar_cost(chip, instr, timing->program->tensors.items, &core->cache);
     } else if (!instr->window) {
-        cost = pto_move_cost(chip, instr);
+        cost = local_cost(timing, instr);
+        timing->result->vector_elements += instr->pipe == PTO_PIPE_V ? cost.work : 0;
+        timing->result->cube_macs += instr->pipe == PTO_PIPE_M ? cost.work : 0;
     } else if (instr->box->run_bytes && (!instr->tile_count || instr->span[0].count)) {
         cost.issues = pto_transfer_init(&pipe->transfers[pipe->tail & pipe->mask], instr,
                                         timing->program->tensors.items);

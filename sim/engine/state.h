@@ -132,7 +132,15 @@ typedef enum {
 } pto_event_type;
 
 /* The detail of a START event that only resumes a core, and how often it is used. */
-enum { PTO_RESUME = 1, PTO_BATCHES_PER_TURN = 256 };
+enum { PTO_RESUME = 1, PTO_BATCHES_PER_TURN = 1024 };
+
+enum { PTO_KNOWN_COSTS = 256 };
+
+/* What an instruction and its kin cost, on a pipe where that depends on nothing else. */
+typedef struct {
+    uint32_t kin;
+    pto_cost cost;
+} pto_known_cost;
 
 struct pto_timing {
     const pto_program *program;
@@ -152,6 +160,8 @@ struct pto_timing {
     pto_dma dma;
     pto_memory_system memory;
     pto_task_window *tasks;
+    pto_stream_group streams;
+    pto_known_cost costs[PTO_KNOWN_COSTS];
     uint32_t core_count;
     pto_core **cores; /* NULL until first used */
     bool *busy;       /* by core */

@@ -82,6 +82,7 @@ void pto_timing_destroy(pto_timing *timing)
         return;
     for (uint32_t i = 0; i < timing->core_count; i++)
         pto_core_destroy(timing->cores[i]);
+    pto_stream_group_free(&timing->streams);
     pto_task_window_destroy(timing->tasks);
     free(timing->cores);
     free(timing->busy);

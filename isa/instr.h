@@ -65,6 +65,11 @@ typedef struct {
     const pto_box *box;
 } pto_instr;
 
+static inline size_t pto_flag_of(const pto_instr *instr)
+{
+    return pto_flag_number(instr->from, instr->to, instr->id);
+}
+
 /* Room for what an instruction points at, apart from its list. */
 typedef struct {
     pto_span span[PTO_MAX_TILES];

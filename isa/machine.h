@@ -82,7 +82,14 @@ static inline uint32_t pto_buffer_alignment_bytes(pto_buffer buffer)
 }
 
 /* Whether the core has flags from one pipe to another. */
-bool pto_has_flags(pto_core_kind kind, pto_pipe from, pto_pipe to);
+static inline bool pto_has_flags(pto_core_kind kind, pto_pipe from, pto_pipe to)
+{
+    uint32_t pair = PTO_BIT(from) | PTO_BIT(to);
+    if (from == to || (pair & ~pto_core_pipes(kind)))
+        return false;
+    return kind == PTO_VECTOR_CORE || (!(pair & PTO_BIT(PTO_PIPE_S)) &&
+                                       pair != (PTO_BIT(PTO_PIPE_M) | PTO_BIT(PTO_PIPE_MTE3)));
+}
 
 enum { PTO_FLAG_COUNT = PTO_MAX_EVENT_IDS * PTO_PIPE_COUNT * PTO_PIPE_COUNT };
 

@@ -9,7 +9,8 @@
 enum {
     PAGE_BITS = 9,
     PAGE_LINES = 1 << PAGE_BITS,
-    REMEMBERED_BURSTS = 4096,
+    FEWEST_REMEMBERED = 256,
+    MOST_REMEMBERED = 1 << 16,
     FIRST_SWEEP_PAGES = 1024
 };
 
@@ -32,7 +33,8 @@ struct pto_l2 {
     size_t live_pages, sweep_at_pages;
     int64_t
         *dirty; /* by slot: 1 + the number of the line there, if it is dirty; made on first use */
-    remembered_burst *remembered;
+    remembered_burst *remembered; /* a hash table of pairs, which grows while it forgets much */
+    size_t remembered_count, forgotten_count;
 };
 
 static uint64_t capacity_lines(const pto_chip *chip)
@@ -81,10 +83,14 @@ static bool is_present(const pto_l2 *l2, uint64_t stamp)
     return stamp && l2->stamp - stamp < l2->capacity;
 }
 
+static uint64_t slot_before(uint64_t slot, uint64_t age, uint64_t capacity)
+{
+    return slot >= age ? slot - age : slot + capacity - age;
+}
+
 static uint64_t slot_of(const pto_l2 *l2, uint64_t stamp)
 {
-    uint64_t age = l2->stamp - stamp;
-    return l2->slot >= age ? l2->slot - age : l2->slot + l2->capacity - age;
+    return slot_before(l2->slot, l2->stamp - stamp, l2->capacity);
 }
 
 /* Frees pages with no line left, so that memory follows the L2's size and not the run's length. */
@@ -120,48 +126,103 @@ typedef struct {
     void *context;
 } visit_state;
 
-PTO_INLINE bool touch_line(pto_l2 *l2, int64_t line, pto_l2_access_kind kind, visit_state *visit)
+/* The lines from `line` to before `end`, which lie in one page. */
+PTO_INLINE bool touch_stretch(pto_l2 *l2, int64_t line, int64_t end, pto_l2_access_kind kind,
+                              visit_state *visit)
 {
-    bool writes = kind == PTO_L2_WRITE || kind == PTO_L2_WRITE_BYPASS;
+    bool writes = kind == PTO_L2_WRITE || kind == PTO_L2_WRITE_BYPASS,
+         bypasses = kind == PTO_L2_READ_BYPASS || kind == PTO_L2_WRITE_BYPASS;
     size_t index = (size_t)line >> PAGE_BITS;
     stamp_page *page = index < l2->pages.count ? l2->pages.items[index] : NULL;
-    uint64_t stamp = page ? page->stamp[line % PAGE_LINES] : 0;
-    if (is_present(l2, stamp)) {
-        visit->outcome.hit_lines++;
-    } else {
-        visit->outcome.miss_lines++;
-        if (visit->on_line && kind != PTO_L2_WRITE)
-            visit->on_line(visit->context, line << l2->line_shift, writes);
-        if (kind == PTO_L2_READ_BYPASS || kind == PTO_L2_WRITE_BYPASS)
-            return true;
-        if (!page && !(page = add_page(l2, index)))
-            return false;
-        stamp = page->newest = page->stamp[line % PAGE_LINES] = ++l2->stamp;
-        l2->slot = l2->slot + 1 == l2->capacity ? 0 : l2->slot + 1;
-        if (l2->dirty && stamp > l2->capacity && l2->dirty[l2->slot]) {
-            visit->outcome.written_back_lines++;
+    if (PTO_UNLIKELY(!page && !bypasses && !(page = add_page(l2, index))))
+        return false;
+    const uint64_t capacity = l2->capacity;
+    uint64_t last_stamp = l2->stamp, slot = l2->slot;
+    int64_t *dirty = l2->dirty;
+    for (; line < end; line++) {
+        uint64_t stamp = page ? page->stamp[(uint64_t)line % PAGE_LINES] : 0;
+        if (stamp && last_stamp - stamp < capacity) {
+            visit->outcome.hit_lines++;
+            if (writes)
+                dirty[slot_before(slot, last_stamp - stamp, capacity)] = line + 1;
+        } else {
+            visit->outcome.miss_lines++;
+            if (visit->on_line && kind != PTO_L2_WRITE)
+                visit->on_line(visit->context, line << l2->line_shift, writes);
+            if (bypasses)
+                continue;
+            stamp = page->newest = page->stamp[(uint64_t)line % PAGE_LINES] = ++last_stamp;
+            slot = slot + 1 == capacity ? 0 : slot + 1;
             if (visit->on_line)
-                visit->on_line(visit->context, (l2->dirty[l2->slot] - 1) << l2->line_shift, true);
-            l2->dirty[l2->slot] = 0;
+                l2->stamp = last_stamp;
+            if (dirty && stamp > capacity && dirty[slot]) {
+                visit->outcome.written_back_lines++;
+                if (visit->on_line)
+                    visit->on_line(visit->context, (dirty[slot] - 1) << l2->line_shift, true);
+            }
+            if (dirty)
+                dirty[slot] = writes ? line + 1 : 0;
         }
+        visit->oldest = PTO_MIN(visit->oldest, stamp);
+        visit->outcome.newest = PTO_MAX(visit->outcome.newest, stamp);
     }
-    if (writes)
-        l2->dirty[slot_of(l2, stamp)] = line + 1;
-    visit->oldest = PTO_MIN(visit->oldest, stamp);
-    visit->outcome.newest = PTO_MAX(visit->outcome.newest, stamp);
+    l2->stamp = last_stamp;
+    l2->slot = slot;
     return true;
 }
 
-PTO_INLINE bool touch_lines(pto_l2 *l2, const pto_burst *burst, pto_l2_access_kind kind,
-                            visit_state *visit)
+PTO_INLINE bool touch_runs(pto_l2 *l2, pto_burst burst, pto_l2_access_kind kind, visit_state *visit)
 {
-    int64_t address = burst->address;
-    for (int64_t run = 0; run < burst->count; run++, address += burst->stride_bytes)
-        for (int64_t line = address >> l2->line_shift,
-                     last = (address + burst->run_bytes - 1) >> l2->line_shift;
-             line <= last; line++)
-            if (!touch_line(l2, line, kind, visit))
+    int shift = l2->line_shift;
+    for (; burst.count > 0; burst.count--, burst.address += burst.stride_bytes) {
+        int64_t end = ((burst.address + burst.run_bytes - 1) >> shift) + 1;
+        for (int64_t line = burst.address >> shift, next; line < end; line = next) {
+            next = PTO_MIN((line | (PAGE_LINES - 1)) + 1, end);
+            if (!touch_stretch(l2, line, next, kind, visit))
                 return false;
+        }
+    }
+    return true;
+}
+
+/* Plain reads and writes get loops of their own, in which nobody is told of lines. */
+static bool touch_lines(pto_l2 *l2, const pto_burst *burst, pto_l2_access_kind kind,
+                        visit_state *visit)
+{
+    if (visit->on_line || kind == PTO_L2_READ_BYPASS || kind == PTO_L2_WRITE_BYPASS)
+        return touch_runs(l2, *burst, kind, visit);
+    visit_state own = {.oldest = UINT64_MAX};
+    bool done = kind == PTO_L2_READ ? touch_runs(l2, *burst, PTO_L2_READ, &own)
+                                    : touch_runs(l2, *burst, PTO_L2_WRITE, &own);
+    *visit = own;
+    return done;
+}
+
+/* The burst's own entry, or else the one of its pair that is closer to being of no use. */
+static remembered_burst *entry_for(const pto_l2 *l2, const pto_burst *burst)
+{
+    remembered_burst *pair =
+        &l2->remembered[pto_mix64((uint64_t)burst->address) & (l2->remembered_count - 2)];
+    for (int i = 0; i < 2; i++)
+        if (memcmp(&pair[i].burst, burst, sizeof *burst) == 0)
+            return &pair[i];
+    return &pair[pair[1].oldest < pair[0].oldest];
+}
+
+static bool remember_more(pto_l2 *l2)
+{
+    remembered_burst *old = l2->remembered;
+    size_t old_count = l2->remembered_count, count = old ? 4 * old_count : FEWEST_REMEMBERED;
+    remembered_burst *larger = calloc(count, sizeof *larger);
+    if (!larger)
+        return false;
+    l2->remembered = larger;
+    l2->remembered_count = count;
+    l2->forgotten_count = 0;
+    for (size_t i = 0; old && i < old_count; i++)
+        if (is_present(l2, old[i].oldest))
+            *entry_for(l2, &old[i].burst) = old[i];
+    free(old);
     return true;
 }
 
@@ -169,13 +230,16 @@ static bool read_burst(pto_l2 *l2, const pto_burst *burst, visit_state *visit)
 {
     if (burst->count < 8)
         return touch_lines(l2, burst, PTO_L2_READ, visit);
-    if (!l2->remembered && !(l2->remembered = calloc(REMEMBERED_BURSTS, sizeof *l2->remembered)))
+    if (l2->forgotten_count >= l2->remembered_count / 8 && l2->remembered_count < MOST_REMEMBERED &&
+        !remember_more(l2))
         return false;
-    remembered_burst *known =
-        &l2->remembered[pto_mix64((uint64_t)burst->address) % REMEMBERED_BURSTS];
-    if (is_present(l2, known->oldest) && memcmp(&known->burst, burst, sizeof *burst) == 0) {
-        visit->outcome = (pto_l2_outcome){.hit_lines = known->lines, .newest = known->newest};
-        return true;
+    remembered_burst *known = entry_for(l2, burst);
+    if (is_present(l2, known->oldest)) {
+        if (memcmp(&known->burst, burst, sizeof *burst) == 0) {
+            visit->outcome = (pto_l2_outcome){.hit_lines = known->lines, .newest = known->newest};
+            return true;
+        }
+        l2->forgotten_count++;
     }
     if (!touch_lines(l2, burst, PTO_L2_READ, visit))
         return false;
@@ -184,12 +248,20 @@ static bool read_burst(pto_l2 *l2, const pto_burst *burst, visit_state *visit)
     return true;
 }
 
+/* A slot is set as its line comes in, so only those in use need clearing. */
+static bool track_dirt(pto_l2 *l2)
+{
+    if (!(l2->dirty = malloc(l2->capacity * sizeof *l2->dirty)))
+        return false;
+    memset(l2->dirty, 0, PTO_MIN(l2->stamp + 1, l2->capacity) * sizeof *l2->dirty);
+    return true;
+}
+
 bool pto_l2_access(pto_l2 *l2, const pto_burst *burst, pto_l2_access_kind kind,
                    pto_l2_outcome *outcome, pto_l2_line_fn *on_line, void *context)
 {
     visit_state visit = {.oldest = UINT64_MAX, .on_line = on_line, .context = context};
-    if ((kind == PTO_L2_WRITE || kind == PTO_L2_WRITE_BYPASS) && !l2->dirty &&
-        !(l2->dirty = calloc(l2->capacity, sizeof *l2->dirty)))
+    if ((kind == PTO_L2_WRITE || kind == PTO_L2_WRITE_BYPASS) && !l2->dirty && !track_dirt(l2))
         return false;
     uint64_t full_at = PTO_MAX(l2->stamp, l2->capacity);
     bool done =

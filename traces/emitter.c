@@ -29,9 +29,9 @@ enum { SLOTS_PER_SHARED_BATCH = 16 };
 
 struct pto_emitter {
     pto_stream_group *group, own_group;
-    pto_memo *memo; /* the group's when the lane began */
-    one_off *one_offs;  /* a ring as long as the window, made on first use */
-    uint64_t one_off_count; /* pushed so far */
+    pto_memo *memo;          /* the group's when the lane began */
+    one_off *one_offs;       /* a ring as long as the window, made on first use */
+    uint64_t one_off_count;  /* pushed so far */
     uint32_t one_offs_begun; /* the rest have never been touched */
     const pto_program *program;
     pto_answers *answers;
@@ -95,7 +95,8 @@ static one_off *next_one_off(pto_emitter *emitter)
                        (emitter->one_offs = malloc(PTO_LOOKAHEAD_SLOTS * sizeof(one_off))) != NULL);
     uint32_t at = emitter->one_off_count % PTO_LOOKAHEAD_SLOTS;
     if (at == emitter->one_offs_begun)
-        memset(&emitter->one_offs[emitter->one_offs_begun++].list, 0, sizeof emitter->one_offs->list);
+        memset(&emitter->one_offs[emitter->one_offs_begun++].list, 0,
+               sizeof emitter->one_offs->list);
     return &emitter->one_offs[at];
 }
 
@@ -132,7 +133,8 @@ static pto_prepared *stage(pto_emitter *emitter, const pto_instr *instr)
     return &slot->prepared;
 }
 
-static __attribute__((noinline)) pto_prepared *prepare_anew(pto_emitter *emitter, const pto_instr *instr)
+static __attribute__((noinline)) pto_prepared *prepare_anew(pto_emitter *emitter,
+                                                            const pto_instr *instr)
 {
     pto_prepared *staged = stage(emitter, instr);
     pto_find_reaches(staged);
@@ -146,7 +148,8 @@ PTO_INLINE void push(pto_emitter *emitter, const pto_instr *instr, uint32_t scal
     make_room(emitter);
     pto_slot *slot = pto_lookahead_slot(&emitter->window);
     slot->shift_bytes = 0;
-    slot->prepared = pto_memo_find(emitter->memo, instr, &emitter->window.target, &slot->shift_bytes);
+    slot->prepared =
+        pto_memo_find(emitter->memo, instr, &emitter->window.target, &slot->shift_bytes);
     if (PTO_UNLIKELY(!slot->prepared))
         slot->prepared = prepare_anew(emitter, instr);
     slot->file = emitter->file ? emitter->file : instr->file;

@@ -101,8 +101,9 @@ static void retire_use(pto_hazards *hazards, const pto_global_use *use, const pt
     old->stamps.at[use->pipe] = use->stamp;
 }
 
-static __attribute__((noinline)) void add_global(pto_hazards *hazards, const pto_instr *access, int64_t shift_bytes,
-                       const pto_tensor *tensors, newcomer self)
+static __attribute__((noinline)) void add_global(pto_hazards *hazards, const pto_instr *access,
+                                                 int64_t shift_bytes, const pto_tensor *tensors,
+                                                 newcomer self)
 {
     uint32_t tensor = access->window->tensor;
     const newcomer *instr = &self;
@@ -128,7 +129,8 @@ static __attribute__((noinline)) void add_global(pto_hazards *hazards, const pto
 }
 
 /* For when some operand is not exactly a row of intervals, or is not where its hint says. */
-static __attribute__((noinline)) bool add_afresh(pto_hazards *hazards, pto_prepared *prepared, newcomer self)
+static __attribute__((noinline)) bool add_afresh(pto_hazards *hazards, pto_prepared *prepared,
+                                                 newcomer self)
 {
     pto_reach *first = prepared->reach, *last = first + prepared->reach_count;
     for (const pto_reach *reach = first; reach < last; reach++) {

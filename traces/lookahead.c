@@ -46,10 +46,11 @@ PTO_INLINE void add_before(pto_lookahead *window, pto_slot *slot, pto_added adde
 }
 
 PTO_INLINE void add_wait(pto_lookahead *window, pto_slot *slot, pto_added set,
-                     const pto_stamps *conveyed)
+                         const pto_stamps *conveyed)
 {
     add_before(window, slot, (pto_added){PTO_WAIT_FLAG, set.from, set.to, set.id});
-    window->last.at[set.to] = window->waited[pto_flag_number(set.from, set.to, set.id)] = 2 * window->next;
+    window->last.at[set.to] = window->waited[pto_flag_number(set.from, set.to, set.id)] =
+        2 * window->next;
     window->ids_used[set.from][set.to] = PTO_MAX(window->ids_used[set.from][set.to], set.id + 1);
     if (set.to != PTO_PIPE_S) {
         pto_stamps_join(&window->known[set.to], conveyed);
@@ -87,8 +88,9 @@ static bool add_flag_here(pto_lookahead *window, pto_slot *slot, pto_pipe from, 
 static bool add_flag_after_producer(pto_lookahead *window, pto_slot *slot, pto_pipe from,
                                     pto_pipe to, uint32_t stamp)
 {
-    pto_slot *producer =
-        stamp / 2 >= (uint32_t)window->first ? &window->slot[stamp / 2 % PTO_LOOKAHEAD_SLOTS] : NULL;
+    pto_slot *producer = stamp / 2 >= (uint32_t)window->first
+                             ? &window->slot[stamp / 2 % PTO_LOOKAHEAD_SLOTS]
+                             : NULL;
     const pto_stamps *conveyed = producer ? &producer->conveyed : &window->departed[from];
     int id = free_id(window, from, to, conveyed);
     if (id < 0)

@@ -153,7 +153,8 @@ pto_prepared *pto_memo_add(pto_memo *memo, const pto_instr *instr, const pto_tar
                            const pto_prepared *prepared)
 {
     pto_instr kept = prepared->instr;
-    memo->full = memo->used_words + words_for(sizeof(entry) + sizeof(pto_operands)) + 2 > STORE_WORDS;
+    memo->full =
+        memo->used_words + words_for(sizeof(entry) + sizeof(pto_operands)) + 2 > STORE_WORDS;
     if (memo->full || *memo->last_kin == UINT32_MAX || kept.list_count ||
         (kept.window && !kept.box->run_bytes))
         return NULL;

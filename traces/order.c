@@ -11,23 +11,11 @@ struct pto_held {
     int64_t list[];
 };
 
-/* Applies an instruction's effect on the flags, unless it has to wait. */
-static bool passes(pto_order *order, const pto_instr *instr)
-{
-    if (instr->op != PTO_SET_FLAG && instr->op != PTO_WAIT_FLAG)
-        return true;
-    uint32_t *raised = &order->raised[instr->from][instr->to][instr->id];
-    if (instr->op == PTO_WAIT_FLAG && *raised == 0)
-        return false;
-    *raised += instr->op == PTO_SET_FLAG ? 1 : -1U;
-    return true;
-}
-
-pto_order_verdict pto_order_offer(pto_order *order, const pto_instr *instr, uint64_t tag)
+pto_order_verdict pto_order_offer_slowly(pto_order *order, const pto_instr *instr, uint64_t tag)
 {
     if (instr->pipe == PTO_PIPE_ALL)
         return order->held_count ? PTO_ORDER_STUCK : PTO_ORDER_NOW;
-    if (!order->held[instr->pipe].first && passes(order, instr))
+    if (!order->held[instr->pipe].first && pto_order_passes(order, instr))
         return PTO_ORDER_NOW;
     if (instr->pipe == PTO_PIPE_S)
         return PTO_ORDER_STUCK;
@@ -56,7 +44,7 @@ const pto_instr *pto_order_release(pto_order *order, uint64_t *tag)
     order->released = NULL;
     for (pto_pipe pipe = 0; pipe < PTO_PIPE_COUNT; pipe++) {
         pto_held *held = order->held[pipe].first;
-        if (held && passes(order, &held->instr)) {
+        if (held && pto_order_passes(order, &held->instr)) {
             order->held[pipe].first = held->next;
             order->held_count--;
             order->released = held;

@@ -44,7 +44,6 @@ static void note_task(pto_checker *checker, pto_checked_gang *gang, const pto_pl
         checker->out_of_memory |= !PTO_PUSH(gang->after, (uint32_t)task->after[i]);
     checker->placed[task->number % PTO_REMEMBERED_TASKS].index = (uint16_t)place->index;
     checker->placed[task->number % PTO_REMEMBERED_TASKS].kind = task->kind;
-    checker->tasks_begun = PTO_MAX(checker->tasks_begun, task->number + 1);
 }
 
 static pto_status lane_started(pto_observer *self, const pto_place_info *place, uint64_t cycle,
@@ -65,6 +64,9 @@ static pto_status lane_started(pto_observer *self, const pto_place_info *place, 
         lane->undefined.written = checker->written;
         lane->undefined.warnings = &checker->warnings;
     }
+    for (; checker->tasks_begun <= task; checker->tasks_begun++)
+        if (checker->tasks_begun < PTO_GANG_SLOTS)
+            checker->gangs[checker->tasks_begun] = (pto_checked_gang){0};
     lane->gang = &checker->gangs[place->gang_first % PTO_GANG_SLOTS];
     if (place->lane == 0)
         note_task(checker, lane->gang, place);
@@ -117,9 +119,10 @@ static pto_status lane_finished(pto_observer *self, const pto_place_info *place,
 
 pto_checker *pto_checker_create(const pto_program *program, const pto_chip *chip)
 {
-    pto_checker *checker = calloc(1, sizeof *checker);
+    pto_checker *checker = malloc(sizeof *checker);
     if (!checker)
         return NULL;
+    memset(checker, 0, offsetof(pto_checker, gangs));
     checker->observer = (pto_observer){
         .lane_started = lane_started, .dispatched = dispatched, .lane_finished = lane_finished};
     checker->pool.tensors = checker->tensors = program->tensors.items;

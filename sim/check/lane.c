@@ -36,12 +36,30 @@ static __attribute__((cold)) void report_flag(pto_checker *checker, const pto_ch
     pto_folder_describe(&checker->faults, &text);
 }
 
+static __attribute__((noinline)) bool add_flag(pto_checked_lane *lane, size_t number)
+{
+    if (!PTO_PUSH(lane->flags, (pto_checked_flag){0}))
+        return false;
+    lane->flag_place[number] = (uint16_t)lane->flags.count;
+    return true;
+}
+
+/* The flag has been set at some time. */
+PTO_INLINE pto_checked_flag *flag_at(const pto_checked_lane *lane, size_t number)
+{
+    return &lane->flags.items[lane->flag_place[number] - 1];
+}
+
 PTO_INLINE void set_flag(pto_checker *checker, pto_checked_lane *lane, const pto_instr *instr)
 {
-    pto_checked_flag *flag = &lane->flag[instr->from][instr->to][instr->id];
+    size_t number = pto_flag_of(instr);
+    if (PTO_UNLIKELY(!lane->flag_place[number] && !add_flag(lane, number))) {
+        checker->out_of_memory = lane->stuck = true;
+        return;
+    }
+    pto_checked_flag *flag = flag_at(lane, number);
     pto_clock *known = &lane->known[instr->from];
-    flag->clock.at[instr->from] = 0; /* a set follows all of its own pipe */
-    if (PTO_UNLIKELY(lane->order.raised[instr->from][instr->to][instr->id] > 1))
+    if (PTO_UNLIKELY(lane->order.raised[number] > 1))
         report_flag(checker, lane, SET_TWICE, flag->set, pto_site_of(instr), instr->to, instr->id);
     else if (PTO_UNLIKELY(flag->task == lane->where.task + 1 &&
                           !pto_clock_reaches(known, &flag->clock)))
@@ -61,18 +79,22 @@ void pto_lane_learn(pto_checked_lane *lane, const pto_clock *clock)
 
 PTO_INLINE void wait_flag(pto_checked_lane *lane, const pto_instr *instr)
 {
-    pto_checked_flag *flag = &lane->flag[instr->from][instr->to][instr->id];
+    size_t number = pto_flag_of(instr);
+    pto_checked_flag *flag = flag_at(lane, number);
     flag->wait = pto_site_of(instr);
     lane->raised_flags--;
     if (instr->to == PTO_PIPE_S) {
         pto_lane_learn(lane, &flag->clock);
-        return;
+    } else {
+        pto_clock_join(&lane->known[instr->to], &flag->clock);
     }
-    pto_clock_join(&lane->known[instr->to], &flag->clock);
-    if (lane->order.raised[instr->from][instr->to][instr->id] == 0) {
+    if (lane->order.raised[number])
+        return;
+    if (instr->to != PTO_PIPE_S) {
         flag->clock = lane->known[instr->to];
         flag->clock.at[instr->to] = lane->issued.at[instr->to];
     }
+    flag->clock.at[instr->from] = 0; /* the next set follows all of its own pipe */
 }
 
 static void drain_core(pto_checked_lane *lane)
@@ -100,7 +122,16 @@ PTO_INLINE bool streams(const pto_limits *limits, const pto_instr *instr)
            (uint64_t)limits->vector_chain_repeats * limits->repeat_bytes;
 }
 
-static void do_work(pto_checker *checker, pto_checked_lane *lane, const pto_instr *instr)
+static __attribute__((noinline)) void digest_anew(const pto_checker *checker,
+                                                  const pto_instr *instr, pto_digest *digest)
+{
+    digest->kin = instr->kin;
+    digest->is_tracked_globally = instr->window && instr->box->run_bytes &&
+                                  checker->tensors[instr->window->tensor].role != PTO_INPUT;
+    pto_plan_touches(&digest->touches, instr, streams(&checker->limits, instr));
+}
+
+PTO_INLINE void do_work(pto_checker *checker, pto_checked_lane *lane, const pto_instr *instr)
 {
     pto_pipe pipe = instr->pipe;
     uint64_t tick = ++lane->issued.at[pipe];
@@ -110,12 +141,14 @@ static void do_work(pto_checker *checker, pto_checked_lane *lane, const pto_inst
         lane->final_matmul = pto_conveyed(lane, pipe);
     else if (pipe == PTO_PIPE_S || (pipe == PTO_PIPE_V && !checker->limits.vector_chain_repeats))
         lane->known[pipe].at[pipe] = tick - 1;
-    pto_toucher toucher = {instr,       &lane->known[pipe], tick, streams(&checker->limits, instr),
-                           lane->where, &checker->faults};
-    checker->out_of_memory |= !pto_shadow_enter(lane->shadow, &toucher);
-    pto_undefined_follow(&lane->undefined, instr, &lane->where);
-    if (instr->window && instr->box->run_bytes &&
-        checker->tensors[instr->window->tensor].role != PTO_INPUT)
+    pto_digest *digest = &checker->digests[instr->kin % PTO_DIGESTS];
+    if (PTO_UNLIKELY(digest->kin != instr->kin || !instr->kin))
+        digest_anew(checker, instr, digest);
+    pto_toucher toucher = {instr, &lane->known[pipe], tick, &lane->where, &checker->faults};
+    checker->out_of_memory |= !pto_shadow_enter(lane->shadow, &digest->touches, &toucher);
+    if (!pto_undefined_is_settled(&lane->undefined, instr))
+        pto_undefined_follow(&lane->undefined, instr, &lane->where);
+    if (digest->is_tracked_globally)
         pto_check_global(checker, lane, instr);
 }
 
@@ -138,7 +171,8 @@ PTO_INLINE void carry_out(pto_checker *checker, pto_checked_lane *lane, const pt
 static void release_held(pto_checker *checker, pto_checked_lane *lane)
 {
     uint64_t unused;
-    for (const pto_instr *instr; (instr = pto_order_release(&lane->order, &unused));)
+    for (const pto_instr *instr;
+         !lane->stuck && (instr = pto_order_release(&lane->order, &unused));)
         carry_out(checker, lane, instr);
 }
 
@@ -175,9 +209,9 @@ void pto_lane_end(pto_checker *checker, pto_checked_lane *lane)
     for (pto_pipe from = 0; from < PTO_PIPE_COUNT; from++)
         for (pto_pipe to = 0; to < PTO_PIPE_COUNT; to++)
             for (int id = 0; id < PTO_MAX_EVENT_IDS; id++)
-                if (lane->order.raised[from][to][id])
+                if (lane->order.raised[pto_flag_number(from, to, (size_t)id)])
                     report_flag(checker, lane, LEFT_RAISED, (pto_site){0},
-                                lane->flag[from][to][id].set, to, id);
+                                flag_at(lane, pto_flag_number(from, to, (size_t)id))->set, to, id);
     lane->raised_flags = 0;
     pto_order_reset(&lane->order);
 }
@@ -190,5 +224,6 @@ void pto_lane_free(pto_checked_lane *lane)
         pto_shadow_free(&lane->shadow[buffer]);
     pto_undefined_free(&lane->undefined);
     pto_order_reset(&lane->order);
+    free(lane->flags.items);
     free(lane);
 }

@@ -35,18 +35,32 @@ typedef struct {
     PTO_ARRAY(uint64_t) occupied; /* a bit for each cell; its count is 0 until one is set */
 } pto_buffer_shadow;
 
+/* An operand, as the touch that it leaves but for when and where. */
+typedef struct {
+    pto_touch touch;
+    uint8_t buffer;
+    bool writes, fits_a_cell;
+} pto_planned_touch;
+
+typedef struct {
+    size_t count;
+    pto_planned_touch operand[PTO_MAX_TILES];
+} pto_touch_plan;
+
+void pto_plan_touches(pto_touch_plan *plan, const pto_instr *instr, bool streams);
+
 /* The instruction whose accesses are being entered. */
 typedef struct {
     const pto_instr *instr;
     const pto_clock *known; /* what has finished before it starts */
     uint64_t tick;
-    bool streams;
-    pto_whereabouts where;
+    const pto_whereabouts *where;
     pto_folder *faults;
 } pto_toucher;
 
 /* Reports the races of each tile operand, and records it. False when memory runs out. */
-bool pto_shadow_enter(pto_buffer_shadow shadows[static PTO_BUFFER_COUNT], const pto_toucher *by);
+bool pto_shadow_enter(pto_buffer_shadow shadows[static PTO_BUFFER_COUNT],
+                      const pto_touch_plan *plan, const pto_toucher *by);
 void pto_shadow_clear(pto_buffer_shadow *shadow);
 void pto_shadow_free(pto_buffer_shadow *shadow);
 

@@ -45,8 +45,9 @@ typedef struct {
     pto_clock final_matmul;          /* what the end of the last FINAL matmul implies */
     pto_buffer_shadow shadow[PTO_BUFFER_COUNT];
     pto_undefined undefined;
+    PTO_ARRAY(pto_checked_flag) flags;   /* those that it has ever set */
+    uint16_t flag_place[PTO_FLAG_COUNT]; /* in `flags`, plus 1 */
     pto_order order;
-    pto_checked_flag flag[PTO_PIPE_COUNT][PTO_PIPE_COUNT][PTO_MAX_EVENT_IDS];
 } pto_checked_lane;
 
 /* The oldest gang may begin before the engine's window of tasks does. */
@@ -54,6 +55,15 @@ enum { PTO_GANG_SLOTS = 2 * PTO_TASK_WINDOW };
 
 /* How many tasks back a finding can name the core. */
 enum { PTO_REMEMBERED_TASKS = 1 << 16 };
+
+enum { PTO_DIGESTS = 128 };
+
+/* What the checker needs of an instruction and all its kin. */
+typedef struct {
+    uint32_t kin;
+    bool is_tracked_globally;
+    pto_touch_plan touches;
+} pto_digest;
 
 struct pto_checker {
     pto_observer observer;
@@ -71,6 +81,8 @@ struct pto_checker {
     pto_series_list drained;
     uint64_t next_to_retire, tasks_begun; /* the second is one past the highest number */
     pto_ancestry ancestry;
+    pto_digest digests[PTO_DIGESTS]; /* by kin */
+    /* From here on, only what belongs to tasks below `tasks_begun` is initialised. */
     pto_checked_gang gangs[PTO_GANG_SLOTS]; /* by first task; `tasks` is 0 in a free one */
     struct {
         uint16_t index; /* of the core of lane 0 */

@@ -177,6 +177,16 @@ static pto_rect landing(const pto_instr *instr, int source, pto_rect hole)
     return form->by_element ? hole : (pto_rect){0};
 }
 
+static void undefine(pto_undefined *state, pto_buffer buffer, pto_span span)
+{
+    pto_ranges *defined = &state->defined[buffer];
+    size_t at = pto_ranges_find(defined, span.addr);
+    if (at == defined->ranges.count || defined->ranges.items[at].begin >= pto_span_end(span))
+        return;
+    state->out_of_memory |= !pto_ranges_remove(defined, span);
+    state->settled = 0;
+}
+
 /* A footprint is no finer than bytes or fractal rows, so a hole counts only where it fills one. */
 static void punch(pto_undefined *state, const pto_tile *tile, pto_rect bounds, pto_rect hole)
 {
@@ -191,7 +201,7 @@ static void punch(pto_undefined *state, const pto_tile *tile, pto_rect bounds, p
     pto_wide_span wide = pto_rect_span(tile, hole);
     pto_span span = {(uint32_t)wide.addr, (uint32_t)wide.run_bytes, (uint32_t)wide.count,
                      (uint32_t)wide.stride_bytes};
-    state->out_of_memory |= !pto_ranges_remove(&state->defined[tile->buffer], span);
+    undefine(state, tile->buffer, span);
 }
 
 static pto_origin origin_of(const pto_undefined *state, const pto_instr *instr, pto_buffer buffer,
@@ -234,7 +244,7 @@ PTO_INLINE void define_results(pto_undefined *state, const pto_instr *instr)
             continue;
         pto_ranges *defined = &state->defined[instr->tile[i].buffer];
         if (operand[i].access == PTO_CLOBBER)
-            state->out_of_memory |= !pto_ranges_remove(defined, instr->span[i]);
+            undefine(state, instr->tile[i].buffer, instr->span[i]);
         else if (!pto_ranges_hold(defined, instr->span[i]))
             state->out_of_memory |= !pto_ranges_add(defined, instr->span[i]);
     }
@@ -250,7 +260,7 @@ static void taint_result(pto_undefined *state, const pto_instr *instr, bool whol
     if (!span.count || !(pto_form_of(instr)->operand[0].access & PTO_WRITE))
         return;
     if (wholly)
-        state->out_of_memory |= !pto_ranges_remove(&state->defined[tile->buffer], span);
+        undefine(state, tile->buffer, span);
     pto_rect bounds = rect_between(tile, span.addr, pto_span_end(span));
     for (size_t i = 0; i < state->holes.count && !wholly; i++)
         punch(state, tile, bounds, state->holes.items[i]);
@@ -386,7 +396,9 @@ void pto_undefined_follow(pto_undefined *state, const pto_instr *instr,
                           const pto_whereabouts *where)
 {
     const pto_operand *operand = pto_form_of(instr)->operand;
-    bool complete = true;
+    bool complete = true, clobbers = false;
+    for (int i = 0; i < instr->tile_count; i++)
+        clobbers |= operand[i].access == PTO_CLOBBER;
     for (int i = 0; i < instr->tile_count && complete; i++)
         complete = !(operand[i].access & PTO_READ) || !instr->span[i].count ||
                    pto_ranges_hold(&state->defined[instr->tile[i].buffer], instr->span[i]);
@@ -395,8 +407,12 @@ void pto_undefined_follow(pto_undefined *state, const pto_instr *instr,
     else
         follow_holes(state, instr, where);
     if (instr->window && instr->box->run_bytes &&
-        pto_starts_as_poison(&state->tensors[instr->window->tensor]))
+        pto_starts_as_poison(&state->tensors[instr->window->tensor])) {
         follow_global(state, instr, where);
+    } else if (complete && !clobbers && instr->kin) {
+        state->settled |= UINT64_C(1) << instr->kin % PTO_SETTLED_KINS;
+        state->settled_kin[instr->kin % PTO_SETTLED_KINS] = instr->kin;
+    }
     if (!complete && passes_holes_on(state, instr) && !state->out_of_memory)
         store_holes(state, instr);
 }
@@ -405,7 +421,7 @@ void pto_undefined_clear(pto_undefined *state)
 {
     for (pto_buffer buffer = 0; buffer < PTO_BUFFER_COUNT; buffer++)
         pto_ranges_clear(&state->defined[buffer]);
-    state->taint_count = 0;
+    state->taint_count = state->settled = 0;
 }
 
 void pto_undefined_free(pto_undefined *state)

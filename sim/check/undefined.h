@@ -17,13 +17,16 @@ typedef struct {
 
 typedef PTO_ARRAY(pto_rect) pto_rects;
 
-enum { PTO_RECENT_TAINTS = 32 };
+enum { PTO_RECENT_TAINTS = 32, PTO_SETTLED_KINS = 64 };
 
 /* Zero it and set the first three members to begin. */
 typedef struct {
     const pto_tensor *tensors;
     pto_written *written; /* per tensor; shared by all cores */
     pto_folder *warnings;
+    /* Instructions that read only defined bytes and define no more, until some become undefined. */
+    uint64_t settled; /* a bit for each entry that holds */
+    uint32_t settled_kin[PTO_SETTLED_KINS];
     pto_ranges defined[PTO_BUFFER_COUNT];
     /* The last results that were partly undefined, and why. */
     struct {
@@ -35,6 +38,13 @@ typedef struct {
     pto_rects holes;
     bool out_of_memory;
 } pto_undefined;
+
+/* Whether there is no need to follow an instruction. */
+static inline bool pto_undefined_is_settled(const pto_undefined *state, const pto_instr *instr)
+{
+    uint32_t at = instr->kin % PTO_SETTLED_KINS;
+    return state->settled >> at & 1 && state->settled_kin[at] == instr->kin;
+}
 
 void pto_undefined_follow(pto_undefined *state, const pto_instr *instr,
                           const pto_whereabouts *where);

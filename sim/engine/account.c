@@ -68,10 +68,6 @@ static void hold_pipe_steps(pto_path *path, pto_core *core, pto_pipe id)
             pto_whole_ticks(entry->timed.start_cycle) > core->scalar_clock)
             pto_path_hold(path, &entry->step);
     }
-    for (pto_pipe to = 0; pipe->tail && to < PTO_PIPE_COUNT; to++)
-        for (int event = 0; core->pipe[to].queue && event < PTO_MAX_EVENT_IDS; event++)
-            if (core->flag[id][to][event].raised)
-                pto_path_hold(path, &core->flag[id][to][event].step);
 }
 
 static void hold_core_steps(pto_path *path, pto_core *core)
@@ -79,6 +75,9 @@ static void hold_core_steps(pto_path *path, pto_core *core)
     pto_path_hold(path, &core->scalar_step);
     for (pto_pipe id = 0; id < PTO_PIPE_COUNT; id++)
         hold_pipe_steps(path, core, id);
+    for (pto_flag_state *flag = core->flag; flag < core->flag + core->flags_begun; flag++)
+        if (flag->raised)
+            pto_path_hold(path, &flag->step);
     for (int turn = 0; turn < PTO_HANDOVER_HISTORY; turn++) {
         pto_path_hold(path, &core->matmuls.turn[turn].start_step);
         pto_path_hold(path, &core->matmuls.turn[turn].end_step);
@@ -117,6 +116,8 @@ pto_status pto_account_finish(pto_timing *timing)
         pto_pipe_stats *pipes = result->cores.items[i].pipe, *scalar = &pipes[PTO_PIPE_S];
         /* The scalar unit is busy whenever it is not held, and never waits for its own dispatch. */
         scalar->stall_cycles[PTO_STALL_DISPATCH] = 0;
+        for (pto_pipe id = 0; core && id < PTO_PIPE_COUNT; id++)
+            pipes[id].instructions += core->pipe[id].tail;
         if (core)
             scalar->busy_cycles = pto_to_cycles(core->scalar_clock) - core->scalar_skipped_cycles -
                                   stalled_cycles(scalar);

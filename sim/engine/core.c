@@ -11,9 +11,10 @@
 
 pto_core *pto_core_create(pto_timing *timing, uint32_t number)
 {
-    pto_core *core = calloc(1, sizeof *core);
+    pto_core *core = malloc(sizeof *core);
     if (!core)
         return NULL;
+    memset(core, 0, offsetof(pto_core, flag));
     core->stats = &timing->result->cores.items[number];
     core->place =
         (pto_place_info){.core = number, .kind = core->stats->kind, .index = core->stats->index};
@@ -25,6 +26,7 @@ pto_core *pto_core_create(pto_timing *timing, uint32_t number)
         if (!(pto_core_pipes(core->place.kind) & PTO_BIT(id)))
             continue;
         pto_pipe_state *pipe = &core->pipe[id];
+        pipe->stats = &core->stats->pipe[id];
         pipe->depth = id == PTO_PIPE_S ? 1 : (uint64_t)timing->chip->scalar.queue_depth[id];
         while (pipe->mask + 1 < pipe->depth)
             pipe->mask = 2 * pipe->mask + 1;
@@ -168,7 +170,7 @@ PTO_INLINE pto_status retire(pto_timing *timing, pto_core *core, pto_pipe id, en
 PTO_INLINE void take_up(pto_timing *timing, pto_core *core, pto_pipe id, pto_queued *head)
 {
     const pto_pipe_state *pipe = &core->pipe[id];
-    pto_pipe_stats *stats = &core->stats->pipe[id];
+    pto_pipe_stats *stats = pipe->stats;
     pto_timed *timed = &head->timed;
     uint64_t start = pipe->free_cycle;
     pto_step_id step = pipe->free_step;
@@ -224,13 +226,14 @@ static pto_status begin_transfer(pto_timing *timing, pto_core *core, pto_pipe id
 PTO_INLINE pto_status drain_pipe(pto_timing *timing, pto_core *core, pto_pipe id, uint32_t *stirred)
 {
     pto_pipe_state *pipe = &core->pipe[id];
-    pto_pipe_stats *stats = &core->stats->pipe[id];
+    pto_pipe_stats *stats = pipe->stats;
     while (pipe->head < pipe->tail && !pipe->transferring) {
         pto_queued *head = &pipe->queue[pipe->head & pipe->mask];
         pto_timed *timed = &head->timed;
-        pto_flag_state *flag = &core->flag[timed->from][timed->to][timed->id];
-        if ((head->action == PTO_DO_WAIT && !flag->raised) ||
-            (PTO_UNLIKELY(head->partner_turn) && other_side(core, id)->timed < head->partner_turn))
+        pto_flag_state *flag = &core->flag[head->flag];
+        if (head->action == PTO_DO_WAIT ? !flag->raised
+                                        : PTO_UNLIKELY(head->partner_turn) &&
+                                              other_side(core, id)->timed < head->partner_turn)
             break;
         take_up(timing, core, id, head);
         uint64_t start = timed->start_cycle;
@@ -259,7 +262,7 @@ PTO_INLINE pto_status drain_pipe(pto_timing *timing, pto_core *core, pto_pipe id
             } else if (head->action == PTO_DO_CROSS_SET) {
                 PTO_TRY(pto_account_cross_set(timing, core, (pto_cross_set){end.done_cycle, step}));
                 PTO_TRY(pto_schedule(timing, end.done_cycle, core, PTO_EVENT_CROSS,
-                                     head->mode * PTO_MAX_CROSS_IDS + timed->id));
+                                     head->flag * PTO_MAX_CROSS_IDS + timed->id));
             } else if (end.done_cycle > start) {
                 end.free_cycle = end.done_cycle;
                 end.step =
@@ -357,10 +360,17 @@ static pto_status describe_work(pto_timing *timing, pto_core *core, const pto_in
     return PTO_OK;
 }
 
-PTO_INLINE pto_timed timed_from(const pto_instr *instr, uint64_t dispatch_cycle)
+/* Leaves the later cycles to be set as they become known. */
+PTO_INLINE void describe(pto_timed *timed, const pto_instr *instr, uint64_t dispatch_cycle)
 {
-    return (pto_timed){instr->op, instr->pipe, instr->from, instr->to,
-                       instr->id, instr->line, instr->file, dispatch_cycle};
+    timed->op = instr->op;
+    timed->pipe = instr->pipe;
+    timed->from = instr->from;
+    timed->to = instr->to;
+    timed->id = instr->id;
+    timed->line = instr->line;
+    timed->file = instr->file;
+    timed->dispatch_cycle = dispatch_cycle;
 }
 
 static pto_status check_cross_set(pto_timing *timing, pto_core *core, const pto_instr *instr)
@@ -374,9 +384,9 @@ static pto_status check_cross_set(pto_timing *timing, pto_core *core, const pto_
 }
 
 /* Appends an instruction to its pipe's queue, which has room. */
-PTO_INLINE pto_status enqueue(pto_timing *timing, pto_core *core, const pto_instr *instr)
+PTO_INLINE pto_status enqueue(pto_timing *timing, pto_core *core, pto_pipe_state *pipe,
+                              const pto_instr *instr)
 {
-    pto_pipe_state *pipe = &core->pipe[instr->pipe];
     pto_queued *entry = &pipe->queue[pipe->tail & pipe->mask];
     /* Room came when the entry `depth` earlier left the queue to start. */
     const pto_queued *left = &pipe->queue[(pipe->tail - pipe->depth) & pipe->mask];
@@ -392,24 +402,23 @@ PTO_INLINE pto_status enqueue(pto_timing *timing, pto_core *core, const pto_inst
     entry->partner_turn = 0;
     if (instr->op == PTO_SET_FLAG || instr->op == PTO_WAIT_FLAG) {
         entry->action = instr->op == PTO_SET_FLAG ? PTO_DO_SET : PTO_DO_WAIT;
-        core->flags_used = true;
+        entry->flag = (uint16_t)pto_flag_of(instr);
+        while (PTO_UNLIKELY(core->flags_begun <= entry->flag))
+            core->flag[core->flags_begun++].raised = 0;
     } else if (instr->op == PTO_BARRIER) {
         entry->action = PTO_DO_BARRIER;
     } else if (instr->op == PTO_CROSS_SET) {
         PTO_TRY(check_cross_set(timing, core, instr));
         entry->action = PTO_DO_CROSS_SET;
-        entry->mode = instr->mode;
+        entry->flag = instr->mode;
     } else {
         PTO_TRY(describe_work(timing, core, instr, entry, &issues));
     }
     /* The pipe can begin on the first machine instruction while the rest are being dispatched. */
     pto_ticks each = pto_whole_ticks((uint64_t)timing->chip->scalar.dispatch_cycles),
               from = core->scalar_clock;
-    entry->timed = timed_from(instr, pto_to_cycles(from + (issues ? each : 0)));
-    if (entry->action != PTO_DO_SET && entry->action != PTO_DO_WAIT)
-        entry->timed.from = entry->timed.to = 0, entry->timed.id %= PTO_MAX_EVENT_IDS;
+    describe(&entry->timed, instr, pto_to_cycles(from + (issues ? each : 0)));
     core->scalar_clock = from + issues * each;
-    core->stats->pipe[instr->pipe].instructions++;
     if (pipe->tail++ != pipe->head)
         return PTO_OK;
     uint32_t stirred = 0;
@@ -434,7 +443,8 @@ static pto_status hold_scalar(pto_timing *timing, pto_core *core, const pto_inst
     if (!*passed)
         return PTO_OK;
     pto_ticks issue = pto_whole_ticks((uint64_t)timing->chip->scalar.dispatch_cycles);
-    pto_timed timed = timed_from(instr, pto_to_cycles(core->scalar_clock + issue));
+    pto_timed timed;
+    describe(&timed, instr, pto_to_cycles(core->scalar_clock + issue));
     bool is_barrier = instr->op == PTO_BARRIER;
     size_t set = is_barrier ? 0 : counter->taken++ % PTO_CROSS_HISTORY;
     uint64_t until = is_barrier ? pto_core_last_cycle(core) : counter->cycle[set];
@@ -471,10 +481,10 @@ static pto_status dispatch_batch(pto_timing *timing, pto_core *core)
             if (!passed)
                 break;
         } else {
-            const pto_pipe_state *pipe = &core->pipe[instr->pipe];
+            pto_pipe_state *pipe = &core->pipe[instr->pipe];
             if (pipe->tail - pipe->head == pipe->depth)
                 break;
-            PTO_TRY(enqueue(timing, core, instr));
+            PTO_TRY(enqueue(timing, core, pipe, instr));
         }
         core->charged = false;
     }
@@ -522,11 +532,8 @@ pto_status pto_core_run(pto_timing *timing, pto_core *core)
 
 pto_status pto_core_start(pto_timing *timing, pto_core *core)
 {
-    if (core->flags_used)
-        for (pto_pipe from = 0; from < PTO_PIPE_COUNT; from++)
-            if (pto_core_pipes(core->place.kind) & PTO_BIT(from))
-                memset(core->flag[from], 0, sizeof core->flag[from]);
-    core->flags_used = core->charged = false;
+    core->flags_begun = 0;
+    core->charged = false;
     core->matmuls.dispatched = core->matmuls.timed = core->drains.dispatched = core->drains.timed =
         0;
     core->batch = (pto_batch){0};

@@ -48,8 +48,9 @@ static void read_queues(outlook *ahead, const pto_core *core)
         for (uint64_t at = pipe->head; at < pipe->tail; at++) {
             const pto_queued *entry = &pipe->queue[at & pipe->mask];
             const pto_timed *timed = &entry->timed;
-            pto_instr instr = {timed->op, timed->pipe, .from = timed->from, timed->to,
-                               timed->id, entry->mode, .line = timed->line, .file = timed->file};
+            pto_instr instr = {timed->op,           timed->pipe,        .from = timed->from,
+                               timed->to,           timed->id,          (uint8_t)entry->flag,
+                               .line = timed->line, .file = timed->file};
             note_set(ahead, &instr, QUEUED);
         }
     }

@@ -24,8 +24,9 @@ typedef enum {
 /* An instruction in a pipe's queue. */
 typedef struct {
     pto_timed timed;
-    uint8_t action, mode;
+    uint8_t action;
     bool hands_over;       /* a FINAL matmul, or a drain with the unit flag on */
+    uint16_t flag;         /* its number; for a cross-core set, its mode */
     uint32_t partner_turn; /* the other side's hand-over that it follows, from 1; or 0 */
     pto_step_id step;      /* the scalar unit's at its dispatch; then that of its start */
     uint32_t latency_cycles;
@@ -49,6 +50,7 @@ typedef struct {
 typedef struct {
     pto_queued *queue;       /* a ring, which also remembers when departed entries started */
     pto_transfer *transfers; /* beside it, on pipes that reach global memory */
+    pto_pipe_stats *stats;
     uint64_t mask, depth;
     uint64_t head, tail;
     uint64_t free_cycle, done_cycle;
@@ -113,10 +115,11 @@ typedef struct {
     size_t first_cross_set;
     pto_pipe_state pipe[PTO_PIPE_COUNT];
     pto_handovers matmuls, drains;
-    bool flags_used, cross_used;
-    pto_flag_state flag[PTO_PIPE_COUNT][PTO_PIPE_COUNT][PTO_MAX_EVENT_IDS];
+    bool cross_used;
+    uint32_t flags_begun; /* in this task; the rest of `flag` is not initialised */
     pto_cross_counter cross[PTO_MAX_CROSS_IDS];
     pto_scalar_cache cache;
+    pto_flag_state flag[PTO_FLAG_COUNT];
 } pto_core;
 
 /* Gangs that are ready, in the order that they became so. */

@@ -1,0 +1,27 @@
+#include "sim/cli/cli.h"
+
+#include <malloc.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+enum { HUGE_PAGE_BYTES = 2 << 20, HUGE_HEAP_BYTES = 16 << 20, OWN_MAPPING_BYTES = 4 << 20 };
+
+/* A short run spends most of its time in page faults, as it first touches the state of each core.
+ * Where any of this fails or is not supported, the heap stays as it was. */
+void *cli_warm_heap(void)
+{
+#if defined(M_MMAP_THRESHOLD) && defined(MADV_HUGEPAGE)
+    mallopt(M_TRIM_THRESHOLD, 2 * HUGE_HEAP_BYTES);
+    mallopt(M_MMAP_THRESHOLD, 2 * HUGE_HEAP_BYTES);
+    char *start = malloc(HUGE_HEAP_BYTES);
+    mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_BYTES);
+    if (!start)
+        return NULL;
+    size_t spacer_bytes = HUGE_PAGE_BYTES - (uintptr_t)start % HUGE_PAGE_BYTES;
+    madvise(start + spacer_bytes, HUGE_HEAP_BYTES - HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+    void *spacer = realloc(start, spacer_bytes);
+    return spacer ? spacer : start;
+#else
+    return NULL;
+#endif
+}

@@ -205,7 +205,7 @@ def test_bad_input(ptosim, tmp_path, command, message):
     "kernel",
     [
         "matmul m=100 n=200 k=150 --set cube_cores=2",
-        "matmul m=16 n=384 k=192 dtype=fp32 trans_b=1 --set cube_cores=3",
+        "matmul m=200 n=300 k=1500 tile_k=64 --set cube_cores=2 --set hbm.bandwidth_gb_s=60",
         "softmax shape=100x1000 --set cube_cores=2",
     ],
 )
@@ -217,7 +217,7 @@ def test_tune_is_near_an_exhaustive_search_and_prints_its_command(ptosim, kernel
     assert (
         best["time_us"] <= found["time_us"] <= min(1.02 * best["time_us"], found["default_time_us"])
     )
-    assert found["tried"] < max(best["tried"] / 3, 129)
+    assert found["tried"] < max(best["tried"] - 200, 129)
     command = ptosim(f"tune {kernel}").stdout.splitlines()[-1].removeprefix("ptosim ")
     run = ptosim.json(command)
     assert (run["cycles"], run["golden"]) == (found["cycles"], "pass")

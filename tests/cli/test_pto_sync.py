@@ -214,6 +214,30 @@ def test_blocks_meet(ptosim, way):
     assert "race" in dict(faults(ptosim, without(k, "pto.sync"), options="--blocks 32"))
 
 
+@pytest.mark.parametrize("options", ["--threads 1", "--threads 2"])
+def test_a_sum_over_all_blocks_is_read_after_a_barrier(ptosim, options):
+    cube, k = pair()
+    for function in (cube, k):
+        total, y = (function.tensor(name, np.full((8, 8), 9, "i4")) for name in ("total", "y"))
+    for _ in range(4):
+        cube.sync_all()
+    me = k.arith("addi", k.arith("muli", k.launcher("block_idx"), 2), k.launcher("subblock_idx"))
+    with k.when("eq", me, 7):
+        k.store(k.op("texpands", [k.constant(0, "i32")], k.tile(8, 8, "i32")), total)
+    with k.loop(0, 2):
+        k.sync_all()
+        seen = k.arith("addi", k.load_scalar(k.arguments[0], 0), k.cast(me, "i32"))
+        k.sync_all()
+        part = k.op("texpands", [seen], k.tile(8, 8, "i32"))
+        k.store(part, total, after="{atomicType = #pto<atomic_type atomic_add>}")
+        k.store(k.over(part, 1, 8), y, (me, 0), (1, 8))
+    got = run(ptosim, cube, k, options=f"--blocks 4 {options}")
+    assert_array_equal(got["y"][:, 0], 28 + np.arange(8))
+    assert (got["total"] == 28 * 10).all()
+    timed = ptosim.json(f"run k.pto --blocks 4 --timing-only {options}")
+    assert timed["cycles"] == got["report"]["cycles"]
+
+
 def test_sections_and_flags_between_the_cores_of_a_block(ptosim):
     k = Function(kind=None)
     with k.region("pto.section.cube"):

@@ -171,15 +171,18 @@ static bool does_nothing(const pto_instr *instr)
            is_empty_window(instr->window) || (instr->op == PTO_TMOV && pto_ir_is_empty(&tile[1]));
 }
 
-/* MTE1 fills a tile whatever its valid region, or if it is compact the boxes under that. */
-static void cover_boxes(pto_tile *tile, pto_op op, bool compact)
+/* MTE1 fills a tile whatever its valid region, or if it is compact the boxes under that. What it
+ * would read beyond the source is of no use, and is no fault unless it is valid. */
+static void cover_boxes(const pto_instr *instr, pto_tile *tile, bool compact)
 {
+    pto_tile *to = &tile[0], *from = &tile[1];
     pto_tile boxes =
-        pto_tile_at(tile->buffer, 0, tile->dtype, tile->layout, tile->valid_rows, tile->valid_cols);
-    tile[0] = compact ? pto_with_valid(tile[0], boxes.rows, boxes.cols)
-                      : pto_with_valid(tile[0], tile[0].rows, tile[0].cols);
-    if (op == PTO_TMOV)
-        tile[1] = pto_with_valid(tile[1], tile[1].rows, tile[1].cols);
+        compact ? pto_tile_at(to->buffer, 0, to->dtype, to->layout, to->valid_rows, to->valid_cols)
+                : *to;
+    to->valid_rows = PTO_MAX(to->valid_rows, PTO_MIN(boxes.rows, from->rows - instr->row));
+    to->valid_cols = PTO_MAX(to->valid_cols, PTO_MIN(boxes.cols, from->cols - instr->col));
+    if (instr->op == PTO_TMOV)
+        *from = pto_with_valid(*from, from->rows, from->cols);
 }
 
 /* The vector unit works along rows. Where position means nothing, a column will do as a row. */
@@ -261,7 +264,7 @@ static void run_tile_op(pto_ir_lane *lane, const pto_ir_statement *statement)
     read_fields(lane, statement, &instr, list);
     if ((instr.op == PTO_TMOV || instr.op == PTO_TEXTRACT) && tile[1].buffer == PTO_L1 &&
         tile[0].valid_rows > 0 && tile[0].valid_cols > 0)
-        cover_boxes(tile, instr.op, pto_ir_input_type(lane, statement, 0)->compact);
+        cover_boxes(&instr, tile, pto_ir_input_type(lane, statement, 0)->compact);
     else if (tile[0].buffer == PTO_UB)
         turn_columns(&instr, tile);
     pto_ir_emit(lane, statement, instr);

@@ -2,7 +2,11 @@
 
 #include "base/csv.h"
 #include "kernels/kernel.h"
+#include "sim/check/watch.h"
+#include "sim/explore/sweep.h"
 #include "sim/record.h"
+#include "sim/report/selection.h"
+#include "sim/validate/validate.h"
 #include "traces/pto/source.h"
 #include "traces/tensor_file.h"
 
@@ -32,6 +36,12 @@ static void write_temporary(char path[static PATH_MAX], const char *suffix, cons
     int file = mkstemps(path, (int)strlen(suffix));
     require(file >= 0 && write(file, text, bytes) == (ssize_t)bytes && close(file) == 0,
             "cannot write a temporary file");
+}
+
+/* Some inputs name other files. A search is not to wander through the host's. */
+static bool may_name_a_path(const char *text, size_t bytes)
+{
+    return memchr(text, '/', bytes) || memchr(text, '\\', bytes);
 }
 
 static const pto_chip *small_chip(void)
@@ -179,6 +189,8 @@ static pto_status read_chip(const char *text, size_t bytes, pto_error *error)
 {
     static const char *const kernels[][4] = {{"matmul", "m=20", "n=40", "k=33"},
                                              {"softmax", "shape=3x70", "dtype=fp32", "dim=1"}};
+    if (may_name_a_path(text, bytes))
+        return pto_fail(error, PTO_BAD_INPUT, "skipped");
     pto_chip chip = *small_chip(), again;
     word_list words;
     split_first_line(text, &words);
@@ -213,6 +225,93 @@ static pto_status read_arguments(const char *text, size_t bytes, pto_error *erro
     return PTO_OK;
 }
 
+static pto_status read_position(const char *position, pto_error *error)
+{
+    pto_program *program;
+    PTO_TRY(pto_kernel_build("exp", (const char *[]){"shape=8"}, 1, small_chip(), &program, error));
+    pto_watch *watch = NULL;
+    pto_status status = pto_watch_create(position, program, NULL, &watch, error);
+    pto_watch_destroy(watch);
+    pto_program_destroy(program);
+    return status;
+}
+
+static pto_status read_selection(const char *window, const char *cores, pto_error *error)
+{
+    pto_selection selection = {0};
+    pto_status status = pto_selection_parse(window, cores, &selection, error);
+    if (status == PTO_OK)
+        status = pto_selection_check(&selection, small_chip(), error);
+    free(selection.cores.items);
+    return status;
+}
+
+/* Nothing is run, so the file of results is summed up only if it has every row. */
+static pto_status read_sweep(pto_sweep_spec spec, const char *results, pto_error *error)
+{
+    spec.target = "exp";
+    spec.base_chip = small_chip();
+    pto_sweep *sweep = NULL;
+    pto_status status = pto_sweep_create(&spec, &sweep, error);
+    if (status == PTO_OK && results)
+        status = pto_sweep_open_csv(sweep, results, error);
+    if (status == PTO_OK && pto_sweep_rows(sweep) == pto_sweep_points(sweep) &&
+        (status = pto_sweep_finish(sweep, error)) == PTO_OK) {
+        pto_text text = {0};
+        pto_sweep_json(sweep, &text);
+        pto_sweep_summary(sweep, &text);
+        pto_text_free(&text);
+    }
+    pto_sweep_destroy(sweep);
+    return status;
+}
+
+/* Every row is run to its end, so its numbers must be short. */
+static pto_status read_measurements(const char *path, const char *text, pto_error *error)
+{
+    for (; *text; text++)
+        if (strspn(text, "0123456789x") > 4)
+            return pto_fail(error, PTO_BAD_INPUT, "skipped");
+    pto_validation validation;
+    pto_status status = pto_validate(&(pto_validate_spec){path, .threads = 1}, &validation, error);
+    pto_validation_free(&validation);
+    return status;
+}
+
+/* The first line is an option and its words; the rest is the file that it takes, if any. */
+static pto_status read_options(const char *text, size_t bytes, pto_error *error)
+{
+    enum { PRINT_TILE, WINDOW, SET, SHAPES, CSV, VALIDATE };
+    static const char *const names[] = {"--print-tile", "--window", "--set", "--shapes",
+                                        "--csv",        "validate", NULL};
+    word_list words = {0};
+    split_first_line(text, &words);
+    if (words.count < 2 || may_name_a_path(text, bytes))
+        return pto_fail(error, PTO_BAD_INPUT, "skipped");
+    int option;
+    PTO_TRY(pto_parse_choice("option", words.word[0], names, &option, error));
+    pto_sweep_spec spec = {.arguments = words.word + 1, .argument_count = words.count - 1};
+    if (option == PRINT_TILE)
+        return read_position(words.word[1], error);
+    if (option == WINDOW)
+        return read_selection(words.word[1], words.word[2], error);
+    if (option == SET)
+        return read_sweep((pto_sweep_spec){.settings = words.word + 1,
+                                           .setting_count = 1,
+                                           .chip = words.word[2],
+                                           .pareto = words.word[3]},
+                          NULL, error);
+    char path[PATH_MAX];
+    size_t skipped = PTO_MIN(strcspn(text, "\n") + 1, bytes);
+    write_temporary(path, ".csv", text + skipped, bytes - skipped);
+    spec.shapes = option == SHAPES ? path : NULL;
+    pto_status status = option == VALIDATE ? read_measurements(path, text, error)
+                                           : read_sweep(spec, option == CSV ? path : NULL, error);
+    unlink(path);
+    return status;
+}
+
 const fuzz_target fuzz_targets[] = {
     {"pto", read_pto}, {"text_trace", read_trace}, {"binary_trace", read_trace},  {"npy", read_npy},
-    {"csv", read_csv}, {"chip", read_chip},        {"arguments", read_arguments}, {NULL}};
+    {"csv", read_csv}, {"chip", read_chip},        {"arguments", read_arguments},
+                                    {"options", read_options}, {NULL}};

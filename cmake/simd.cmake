@@ -6,6 +6,10 @@ function(add_simd_path name)
   target_compile_definitions(ptosim_simd_${name} PRIVATE PTO_SIMD_PATH=${name})
   target_compile_options(ptosim_simd_${name} PRIVATE
                          -fopenmp-simd -fno-trapping-math -fno-strict-aliasing -Wno-psabi ${ARGN})
+  # These loops parse nothing, and would take most of a fuzzer's time, to build and to run.
+  if(PTOSIM_SANITIZE MATCHES fuzzer-no-link)
+    target_compile_options(ptosim_simd_${name} PRIVATE -fno-sanitize=fuzzer-no-link,undefined)
+  endif()
   set(simd_objects ${simd_objects} $<TARGET_OBJECTS:ptosim_simd_${name}> PARENT_SCOPE)
 endfunction()
 

@@ -429,7 +429,9 @@ def test_a_tail_may_be_extracted_into_a_tile_that_overhangs_the_source(ptosim):
     k = Function("cube")
     staged = k.loaded("a", SMALL_A, loc="mat")
     left = k.op("textract", [staged, 0, 16], k.tile(32, 32, "f16", "left", (32, 16)))
-    k.output("y", k.op("tmatmul", [left, to_l0(k, "b", SMALL_B, "right")], k.tile(32, 32, loc="acc")))
+    k.output(
+        "y", k.op("tmatmul", [left, to_l0(k, "b", SMALL_B, "right")], k.tile(32, 32, loc="acc"))
+    )
     assert_array_equal(run(ptosim, k)["y"], SMALL_A[:, 16:].astype("f4") @ SMALL_B[:16])
     k.op("textract", [staged, 0, 16], k.over(left))
     assert faults(ptosim, k)[0][0] == "bounds"

@@ -311,7 +311,12 @@ static pto_status read_options(const char *text, size_t bytes, pto_error *error)
     return status;
 }
 
-const fuzz_target fuzz_targets[] = {
-    {"pto", read_pto}, {"text_trace", read_trace}, {"binary_trace", read_trace},  {"npy", read_npy},
-    {"csv", read_csv}, {"chip", read_chip},        {"arguments", read_arguments},
-                                    {"options", read_options}, {NULL}};
+const fuzz_target fuzz_targets[] = {{"pto", read_pto},
+                                    {"text_trace", read_trace},
+                                    {"binary_trace", read_trace},
+                                    {"npy", read_npy},
+                                    {"csv", read_csv},
+                                    {"chip", read_chip},
+                                    {"arguments", read_arguments},
+                                    {"options", read_options},
+                                    {NULL}};

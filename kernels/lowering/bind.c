@@ -69,6 +69,7 @@ static pto_status lower(const bound_program *bound, pto_task_sink *sink, int64_t
     free((void *)l.scratch.live.items);
     free((void *)l.slots);
     free(l.assigned.items);
+    free(l.saved.items);
     free(l.parameters);
     pto_scalars_free(&l.scalars);
     pto_fusion_free(l.fusion);

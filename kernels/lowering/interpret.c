@@ -428,7 +428,7 @@ static bool wants_place(pto_lowering *l, const pto_statement *s, int operand)
     return s->kind == PTO_DO_ALIAS || (s->kind == PTO_DO_ASSEMBLE && operand == 1);
 }
 
-/* Runs a statement that is not control flow. A trial leaves the variables as they are. */
+/* Runs a statement that is not control flow. A trial keeps the operands that die there. */
 static void execute(pto_lowering *l, const pto_statement *s, bool is_trial)
 {
     pto_node *operands[PTO_MAX_OPERANDS] = {0}, *results[PTO_MAX_RESULTS] = {0};
@@ -519,24 +519,75 @@ static uint32_t next_sibling(const pto_statement *all, uint32_t number)
     return (all[number].kind == PTO_DO_LOOP ? all[number].partner : number) + 1;
 }
 
-/* Tries an arm's assumptions, after the reads that lead up to each. */
+static bool only_assigns(const pto_lowering *l, const pto_statement *s)
+{
+    return s->result_count > 0 && parameter_written(l, s) < 0 &&
+           !(s->kind == PTO_DO_CUSTOM && s->custom->op->in_place);
+}
+
+static bool has_operands(const pto_lowering *l, const pto_statement *s)
+{
+    for (int i = 0; i < s->operand_count; i++)
+        if (!l->slots[s->operand[i]])
+            return false;
+    return true;
+}
+
+/* Runs the statements whose effects can be undone. */
+static void try_values(pto_lowering *l, uint32_t first, uint32_t end)
+{
+    const pto_statement *all = l->r->statements.items;
+    for (; first < end; first = next_sibling(all, first)) {
+        const pto_statement *s = &all[first];
+        if (!only_assigns(l, s) || !has_operands(l, s))
+            continue;
+        for (int i = 0; i < s->result_count; i++) {
+            pto_node *node = l->slots[s->result[i]];
+            pto_saved_slot saved = {s->result[i], node ? pto_node_hold(node) : NULL};
+            pto_lower_need_memory(l, PTO_PUSH(l->saved, saved));
+        }
+        l->origin = &s->origin;
+        execute(l, s, true);
+    }
+}
+
+/* Sets the scalars that an arm reads from `first` to `end`. The arm's values are made only if they
+ * are read; `made` is how far that has gone. */
+static void try_scalars(pto_lowering *l, uint32_t first, uint32_t end, uint32_t *made)
+{
+    const pto_statement *all = l->r->statements.items;
+    for (; first < end; first = next_sibling(all, first)) {
+        const pto_statement *s = &all[first];
+        if (s->kind != PTO_DO_GET_CELL && s->kind != PTO_DO_READ && s->kind != PTO_DO_VALID)
+            continue;
+        if (s->reads_own_scope) {
+            try_values(l, *made, first);
+            *made = first;
+        }
+        l->origin = &s->origin;
+        if (has_operands(l, s))
+            execute(l, s, true);
+        else /* Every arm must see the same value, so that one is taken and finds the error. */
+            pto_set_register(&l->scalars, s->target, 0);
+    }
+}
+
 static bool assumptions_hold(pto_lowering *l, uint32_t first, uint32_t end)
 {
     const pto_statement *all = l->r->statements.items;
-    for (uint32_t i = first; i < end; i = next_sibling(all, i)) {
-        if (all[i].kind != PTO_DO_ASSUME)
-            continue;
-        for (; first < i; first = next_sibling(all, first)) {
-            const pto_statement *s = &all[first];
-            l->origin = &s->origin;
-            if (s->kind == PTO_DO_GET_CELL ||
-                ((s->kind == PTO_DO_READ || s->kind == PTO_DO_VALID) && l->slots[s->operand[0]]))
-                execute(l, s, true);
+    bool hold = true;
+    for (uint32_t i = first, made = first; i < end && hold; i = next_sibling(all, i)) {
+        if (all[i].kind == PTO_DO_ASSUME) {
+            try_scalars(l, first, i, &made);
+            first = i;
+            hold = pto_lower_scalar(l, all[i].shape[0]);
         }
-        if (!pto_lower_scalar(l, all[i].shape[0]))
-            return false;
     }
-    return true;
+    for (; l->saved.count > 0; l->saved.count--) {
+        const pto_saved_slot *saved = &l->saved.items[l->saved.count - 1];
+        assign(l, saved->slot, saved->node);
+    }
+    return hold;
 }
 
 static void run_branch(pto_lowering *l, uint32_t number)
@@ -564,7 +615,8 @@ static void run(pto_lowering *l, uint32_t first, uint32_t end)
             execute(l, &all[i], false);
         else if (!pto_lower_scalar(l, all[i].shape[0]))
             pto_lower_fail(l, PTO_KIND_NONE,
-                           "this condition reads a tensor that its own path computes");
+                           "this condition reads what its own path stores or computes in a loop; "
+                           "put that work in an earlier loop");
     }
 }
 

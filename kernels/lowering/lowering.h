@@ -66,6 +66,11 @@ typedef struct {
 
 typedef enum { PTO_TOUCH_READ, PTO_TOUCH_WRITE, PTO_TOUCH_ATOMIC, PTO_TOUCH_COUNT } pto_touch;
 
+typedef struct {
+    uint32_t slot;
+    pto_node *node;
+} pto_saved_slot;
+
 typedef struct pto_edges pto_edges;
 typedef struct pto_fusion pto_fusion;
 
@@ -79,7 +84,8 @@ typedef struct {
     const pto_origin *origin;
     pto_scalars scalars;
     pto_node **slots;
-    PTO_ARRAY(uint32_t) assigned; /* variables set since a loop last began or repeated */
+    PTO_ARRAY(uint32_t) assigned;    /* variables set since a loop last began or repeated */
+    PTO_ARRAY(pto_saved_slot) saved; /* variables as they were before a trial */
     pto_area *parameters;
     PTO_ARRAY(pto_node *) all_nodes;
     pto_node *free_nodes, *folds;

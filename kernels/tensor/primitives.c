@@ -138,7 +138,9 @@ pto_var *pto_regroup(pto_recording *r, pto_var *a, int rank, const pto_sym *cons
     pto_statement s = {PTO_DO_REGROUP, .dtype = a->dtype, .rank = rank};
     for (int i = 0; i < PTO_MIN(rank, PTO_MAX_RANK); i++)
         s.shape[i] = shape[i];
-    return pto_record_value(r, &s, (pto_var *[]){a, NULL});
+    pto_var *result = pto_record_value(r, &s, (pto_var *[]){a, NULL});
+    result->nz = a->nz;
+    return result;
 }
 
 pto_var *pto_reorder(pto_recording *r, pto_var *a, const int *order)

@@ -189,6 +189,10 @@ bool pto_record_statement(pto_recording *r, pto_statement *statement, pto_var *c
         statement->operand_dtype[i] = (uint8_t)operands[i]->dtype;
         statement->operand_rank[i] = (uint8_t)operands[i]->rank;
     }
+    if (statement->operand_count) {
+        const pto_slot *slot = pto_slot_of(operands[0]);
+        statement->reads_own_scope = slot->scope == r->scope || slot->assigned_scope == r->scope;
+    }
     statement->origin = r->origin;
     if (!pto_record_failed(r) && !PTO_PUSH(r->statements, *statement))
         pto_out_of_memory(&r->error);
@@ -250,6 +254,7 @@ pto_var *pto_record_value(pto_recording *r, pto_statement *statement, pto_var *c
         for (int i = 0; i < statement->operand_count; i++)
             whole &= pto_slot_of(operands[i])->whole;
     pto_slot_of(var)->whole = whole;
+    pto_slot_of(var)->is_blank = statement->kind == PTO_DO_DECLARE;
     return var;
 }
 
@@ -318,6 +323,7 @@ void pto_mark_stored_into(pto_recording *r, pto_var *tensor)
 {
     mark_written(r, tensor);
     pto_slot_of(tensor)->stored_into |= !pto_record_failed(r);
+    pto_slot_of(tensor)->is_blank = false;
 }
 
 void pto_move(pto_recording *r, pto_var *to, pto_var *from)
@@ -328,9 +334,12 @@ void pto_move(pto_recording *r, pto_var *to, pto_var *from)
     pto_statement s = {PTO_DO_MOVE, .result_count = 1, .result = {to->id}};
     if (!pto_record_statement(r, &s, (pto_var *[]){from, NULL}))
         return;
-    if (r->blocks.count && !PTO_PUSH(r->undo, *to))
-        pto_out_of_memory(&r->error);
     pto_slot *slot = pto_slot_of(to);
+    /* Another arm can find in a blank tensor only what this one left on an earlier iteration. */
+    if (r->blocks.count && !slot->is_blank && !PTO_PUSH(r->undo, *to))
+        pto_out_of_memory(&r->error);
+    slot->is_blank = false;
+    slot->assigned_scope = r->scope;
     *to = *from;
     to->id = s.result[0];
     slot->whole = pto_slot_of(from)->whole && slot->scope == r->scope;

@@ -115,7 +115,8 @@ const pto_sym *pto_loop(pto_recording *r, const pto_sym *start, const pto_sym *s
                         const pto_sym *step);
 /* With a NULL condition, the first arm is taken if everything that it assumes holds. */
 void pto_if(pto_recording *r, const pto_sym *condition);
-/* Belongs directly in such an arm. The condition may not read a tensor that the arm computes. */
+/* Belongs directly in such an arm. The condition may read tensors that the arm computes, but not
+ * what it stores into memory or computes in an inner loop. */
 void pto_assume(pto_recording *r, const pto_sym *condition);
 void pto_else(pto_recording *r);
 void pto_end(pto_recording *r);

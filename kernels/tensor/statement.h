@@ -77,6 +77,7 @@ typedef struct {
     int rank, axis, op;
     const pto_sym *shape[PTO_MAX_RANK], *offset[PTO_MAX_RANK], *valid[PTO_MAX_RANK];
     uint8_t order[PTO_MAX_RANK], round, saturate, atomic;
+    bool reads_own_scope; /* operand 0 was made or assigned in the same loop body or arm */
     pto_scalar scalar;
     const pto_custom_call *custom;
     /* Variables that nothing reads again: masks of operands and results, and those that die on
@@ -94,8 +95,10 @@ struct pto_slot {
     bool written;      /* on a root */
     bool stored_into;  /* written other than by a move */
     bool may_share;    /* it is a reshape in place, or one may be moved into it */
-    bool whole;        /* its valid shape is its shape... */
-    uint32_t scope;    /* ...as assigned in this loop body or arm */
+    bool is_blank;     /* declared, and not yet written */
+    bool whole;        /* its valid shape is its shape */
+    uint32_t scope,
+        assigned_scope; /* the loop bodies or arms that made it, and last moved into it */
 };
 
 typedef struct {

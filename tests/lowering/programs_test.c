@@ -99,6 +99,61 @@ TEST(programs, computed_values_steer_loops_and_branches_even_when_only_timing)
     CHECK_EQ(cycles[0], cycles[1]);
 }
 
+/* One arm for each outcome, as a front end records that runs a body again for each. */
+static pto_recording *record_paths(bool stores_first)
+{
+    pto_recording *r = pto_record_begin("paths");
+    pto_var *x = PTO_PARAMETER(r, "x", PTO_INPUT, PTO_INT32, 7);
+    pto_var *y = PTO_PARAMETER(r, "y", PTO_INOUT, PTO_INT32, 4), *total = PTO_DO(r, "clone", y);
+    PTO_FOR(r, i, 0, 4, 1)
+    {
+        for (int outcome = 0; outcome < 2; outcome++) {
+            pto_if(r, NULL);
+            pto_var *pair = PTO_DO(r, "view", x, PTO_LIST(2), PTO_LIST(PTO_SYM(r, MUL, i, 2)));
+            pto_move(r, total, PTO_DO(r, "add", total, PTO_DO(r, "sum", pair, 0)));
+            if (stores_first)
+                PTO_DO(r, "setitem", total, 0, -1);
+            const pto_sym *holds =
+                PTO_SYM(r, AND, PTO_SYM(r, GT, PTO_APPLY(r, "getitem", total, 0), 5),
+                        PTO_SYM(r, EQ, pto_valid_extent(r, pair, 0), 2));
+            pto_assume(r, PTO_SYM(r, EQ, holds, outcome));
+            PTO_DO(r, "setitem", y, i,
+                   PTO_SYM(r, ADD, PTO_APPLY(r, "getitem", total, 0), 100 * outcome));
+            pto_else(r);
+        }
+        pto_end(r);
+        pto_end(r);
+    }
+    return r;
+}
+
+TEST(programs, a_path_may_assume_things_of_values_that_it_computes)
+{
+    CHECK_Y(record_paths(false), &from_counting, 1, 106, 115, 21);
+    test_launch launch = {.values = {counting + 9, counting}};
+    test_run run = test_try_recording(record_paths(true), &launch);
+    CHECK_CONTAINS(run.error.message, "reads what its own path stores");
+    test_run_free(&run);
+}
+
+TEST(programs, a_declaration_gives_way_to_what_an_earlier_arm_moved_there)
+{
+    pto_recording *r = pto_record_begin("loose");
+    pto_var *x = PTO_PARAMETER(r, "x", PTO_INPUT, PTO_FP16, 3, 2);
+    pto_var *total = PTO_DECLARE(r, PTO_FP32, 1, 2);
+    PTO_FOR(r, i, 0, 3, 1)
+    {
+        pto_var *row = PTO_DO(r, "getitem", x, i);
+        pto_if(r, PTO_SYM(r, EQ, i, 0));
+        pto_move(r, total, row);
+        pto_else(r);
+        pto_move(r, total, PTO_DO(r, "add", total, row));
+        pto_end(r);
+    }
+    pto_move(r, PTO_PARAMETER(r, "y", PTO_OUTPUT, PTO_FP16, 2), total);
+    CHECK_Y(r, &from_counting, 6, 9);
+}
+
 TEST(programs, a_reshape_in_place_writes_through_to_its_parameter)
 {
     pto_recording *r = pto_record_begin("alias");
@@ -190,6 +245,30 @@ static uint64_t loop_cycles(int64_t step_rows)
     uint64_t cycles = run.result.cycles;
     test_run_free(&run);
     return cycles;
+}
+
+/* Far more tasks than dependences are remembered for, on tiles that interleave in memory. */
+TEST(programs, a_long_sweep_across_columns_is_ordered_where_it_must_be)
+{
+    enum { TILES = 5000, WIDTH = 3 };
+    pto_recording *r = pto_record_begin("sweep");
+    pto_var *y = PTO_PARAMETER(r, "y", PTO_OUTPUT, PTO_INT32, 2, 3, TILES * WIDTH);
+    pto_move(r, y, PTO_DO(r, "full", pto_sym_list(r, y->shape, 3), 0, PTO_INT32));
+    for (int shift = 0; shift < 2; shift++) {
+        PTO_FOR(r, i, shift, TILES * WIDTH, WIDTH)
+        {
+            pto_value corner = PTO_LIST(0, shift, i);
+            pto_var *tile = PTO_DO(r, "view", y, PTO_LIST(2, 2, WIDTH + shift), corner);
+            PTO_DO(r, "assemble", PTO_DO(r, "add", tile, 1), corner, y);
+        }
+    }
+    test_run run = test_clean(test_try_recording(r, NULL));
+    for (int i = 0; i < 2 * 3 * TILES * WIDTH; i++) {
+        int row = i / (TILES * WIDTH) % 3, col = i % (TILES * WIDTH);
+        int second_visits = (col > 0) + (col > WIDTH && col % WIDTH == 1);
+        CHECK_EQ(test_element(&run, "y", i), (row < 2) + (row > 0) * second_visits);
+    }
+    test_run_free(&run);
 }
 
 TEST(programs, iterations_overlap_unless_they_touch_the_same_bytes)

@@ -114,8 +114,7 @@ def test_a_condition_may_read_what_its_own_iteration_computed(jit, block):
                 append(log, i)
 
     assert logged(jit, body, integers(5, 1, 1)) == [0, 2]
-    with pytest.raises(pypto.error.PyptoRtError, match="its own path computes"):
-        logged(block, body, integers(5, 1, 1))
+    assert logged(block, body, integers(5, 1, 1)) == [0, 2]
 
 
 def test_loop_unroll(form):

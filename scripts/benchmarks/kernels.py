@@ -1,9 +1,10 @@
 """Every library kernel at three sizes: values against PyTorch in FP32, timing against the
 yardstick, and the cost of a whole tiny run."""
 
+import ctypes
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import torch
 from torch import Tensor, rand
@@ -15,9 +16,16 @@ Work = Callable[[], object]
 Peer = Callable[[Tensor], Work]  # makes any further inputs, and returns the work to time
 
 TINY, USUAL, LARGE = SIZES = ("tiny", "usual", "large")
-REPEATS = {TINY: 3, USUAL: 3, LARGE: 2}
+REPEATS = 2
+LEAST_NATIVE_SECONDS = 1e-3  # below this, the share of PyTorch's speed has no target
 SHAPES = {TINY: (7, 34), USUAL: (1024, 1024), LARGE: (3301, 3202)}
 EVENTS_PER_INSTRUCTION, EVENTS_PER_BYTE = 8, 0.25 / 512
+
+
+@cache
+def matrix(rows: int, cols: int, _which: int = 0) -> Tensor:
+    """Random, and never 0. Peers share these, so those that work in place take a copy."""
+    return rand(rows, cols).clamp_(min=0.01)
 
 
 def unary(function: Callable[[Tensor], object]) -> Peer:
@@ -25,7 +33,7 @@ def unary(function: Callable[[Tensor], object]) -> Peer:
 
 
 def binary(function: Callable[[Tensor, Tensor], object]) -> Peer:
-    return lambda x: partial(function, x, torch.rand_like(x) + 0.5)
+    return lambda x: partial(function, x, matrix(*x.shape, 1))
 
 
 def whole(function: Callable[[Tensor, Tensor], object]) -> Peer:
@@ -41,7 +49,7 @@ def by_element(function: Callable[[Tensor, Tensor], object]) -> Peer:
 
 
 def by_row(function: Callable[[Tensor, Tensor, Tensor], object]) -> Peer:
-    return lambda x: partial(function, x, torch.randint(len(x), (len(x),)), x.clone())
+    return lambda x: partial(function, x.clone(), torch.randint(len(x), (len(x),)), x)
 
 
 def same_names(kind: Callable[..., Peer], names: str) -> dict[str, Peer]:
@@ -101,7 +109,7 @@ PEERS: dict[str, Peer] = {
     "cbrt": unary(lambda x: x ** (1 / 3)),
     "expand_exp_dif": binary(lambda x, other: (x - other).exp_()),
     "axpy": binary(partial(torch.add, alpha=0.5)),
-    "atomic_add": binary(Tensor.add_),
+    "atomic_add": lambda x: partial(x.clone().add_, x),
     "clip": unary(lambda x: x.clip(-1, 1)),
     "lrelu": unary(F.leaky_relu),
     "prelu": with_row(F.prelu),
@@ -160,7 +168,7 @@ ARGUMENTS = {
 # Beyond each kernel's default dtype: one kernel of each kind in each family that it takes.
 OTHER_DTYPES = {
     "copy": "fp32 int8 int64 fp8_e4m3 int4",
-    "cast": "fp32 bf16 int8 int32 int64 fp8_e4m3 hf8 int4",
+    "cast": "fp32 bf16 int8 int64 fp8_e4m3 hf8 int4",
     "add": "fp32 bf16 int16 int32",
     "exp": "fp32 bf16",
     "sum": "fp32 bf16 int32",
@@ -246,7 +254,7 @@ class Case:
 def on_matrix(kernel: str, rows: int, cols: int) -> tuple[str, Callable[[], Work]]:
     peer, arguments = PEERS[kernel], ARGUMENTS.get(kernel, "shape={rows}x{cols}")
     words = arguments.format(rows=rows, cols=cols, count=rows * cols)
-    return f"{kernel} {words}", lambda: peer(rand(rows, cols))
+    return f"{kernel} {words}", lambda: peer(matrix(rows, cols))
 
 
 def sized(kernel: str, values: tuple[object, ...]) -> tuple[str, Callable[[], Work]]:
@@ -272,14 +280,19 @@ def cases(kernels: list[str]) -> Iterator[Case]:
                 yield Case(size, command + dtype, prepare)
 
 
-def share_of_torch(bench: Bench, case: Case) -> float:
-    native = best_seconds(case.prepare(), REPEATS[case.size] + 1)
-    return native / bench.host_seconds(f"run {case.command} --no-golden", REPEATS[case.size])
+def values_row(bench: Bench, case: Case) -> Row:
+    def share_of_torch() -> float:
+        native = best_seconds(case.prepare(), REPEATS + 1)
+        row.at_least = case.least_share if native > LEAST_NATIVE_SECONDS else None
+        return native / bench.host_seconds(f"run {case.command} --no-golden", REPEATS)
+
+    row = Row(f"{case.size}: {case.command}, values", "of PyTorch", share_of_torch)
+    return row
 
 
 def share_of_allowance(bench: Bench, case: Case) -> float:
     command = f"run {case.command} --timing-only"
-    seconds = bench.host_seconds(command, 3)
+    seconds = bench.host_seconds(command, REPEATS)
     report = bench.best(f"{command} --json").report
     moved_bytes = report["traffic"]["L2"]["read_bytes"] + report["traffic"]["L2"]["written_bytes"]
     allowance = EVENTS_PER_INSTRUCTION * report["instructions"] + EVENTS_PER_BYTE * moved_bytes
@@ -287,28 +300,27 @@ def share_of_allowance(bench: Bench, case: Case) -> float:
 
 
 def process_ms(bench: Bench, case: Case) -> float:
-    return 1e3 * bench.best(f"run {case.command}", REPEATS[case.size]).seconds
+    return 1e3 * bench.best(f"run {case.command}", REPEATS).seconds
+
+
+def keep_freed_memory() -> None:
+    """`host_seconds` leaves out allocating the tensors. Without this, PyTorch's time for a large
+    result would be mostly the page faults of a fresh mapping."""
+    m_trim_threshold, m_mmap_max = -1, -4
+    libc = ctypes.CDLL(None)
+    libc.mallopt(m_mmap_max, 0)
+    libc.mallopt(m_trim_threshold, 2**30)
 
 
 def rows(bench: Bench) -> Iterator[Row]:
     torch.set_num_threads(bench.threads)
+    keep_freed_memory()
     listing = bench.once("list kernels").output.splitlines()
     for case in cases([line.split(":")[0] for line in listing if line[:1].isalpha()]):
         name = f"{case.size}: {case.command}"
         if case.size == TINY:
             yield Row(f"{name}, whole process", "ms", partial(process_ms, bench, case), at_most=10)
             continue
-        # At the usual sizes, fixed costs outweigh the rest, so only the large ones have targets.
-        large = case.size == LARGE
-        yield Row(
-            f"{name}, values",
-            "of PyTorch",
-            partial(share_of_torch, bench, case),
-            at_least=case.least_share if large else None,
-        )
-        yield Row(
-            f"{name}, timing only",
-            "of the allowance",
-            partial(share_of_allowance, bench, case),
-            at_most=1 if large else None,
-        )
+        yield values_row(bench, case)
+        measure = partial(share_of_allowance, bench, case)
+        yield Row(f"{name}, timing only", "of the allowance", measure, at_most=1)

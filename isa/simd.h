@@ -40,6 +40,17 @@ typedef struct {
 } pto_gemm;
 
 typedef struct {
+    uint32_t score, index;
+} pto_sort_record;
+
+typedef struct {
+    const pto_sort_record *first;
+    int64_t count;
+} pto_sort_list;
+
+enum { PTO_MERGE_LISTS = 4 };
+
+typedef struct {
     const char *name;
     pto_lane_fn *const *real_fn, *const *integer_fn; /* by pto_fn */
     /* Repeats one element of 1, 2, 4 or 8 bytes. */
@@ -66,6 +77,18 @@ typedef struct {
                    int64_t count);
     /* How many unsigned elements of 4 or 8 bytes, from the first on, are below `limit`. */
     int64_t (*count_below)(const void *from, int64_t element_bytes, uint32_t limit, int64_t count);
+    /* The position of the first lane that is `wanted` by PTO_CMP_SAME, or else `count`. */
+    int64_t (*find)(const pto_lane *lanes, pto_lane wanted, bool reals, int64_t count);
+    /* Makes sorted records of at most PTO_SORT_RUN scores, of FP16 or else FP32. */
+    void (*sort_run)(pto_sort_record *to, const void *scores, const uint32_t *index, int count,
+                     bool is_half);
+    /* The first `count` records of PTO_MERGE_LISTS sorted lists, or all if they have fewer. `spare`
+     * has 8 bytes for each of their records and for each list. */
+    void (*merge)(pto_sort_record *to, int64_t count, const pto_sort_list *lists, bool is_half,
+                  void *spare);
+    /* Blocks of four words of Philox4x32-10, from a 128-bit counter on. */
+    void (*philox)(uint32_t *to, uint64_t key, uint64_t counter_low, uint64_t counter_high,
+                   int64_t blocks);
     void (*gemm)(const pto_gemm *gemm);
 } pto_simd;
 

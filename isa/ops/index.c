@@ -184,31 +184,79 @@ pto_status pto_run_gather(const pto_exec *exec)
     return visit_indices(exec, 1, gather_strip, NULL);
 }
 
+PTO_INLINE void move_sized(uint8_t *table, uint8_t *dense, const pto_lane *index, int64_t count,
+                           size_t size, bool scatters)
+{
+    for (size_t i = 0; i < (size_t)count; i++) {
+        uint8_t *there = table + (size_t)index[i].integer * size, *here = dense + i * size;
+        memcpy(scatters ? there : here, scatters ? here : there, size);
+    }
+}
+
+/* Between consecutive elements and those of d that the indices pick, in order. */
+PTO_INLINE void move_picked(const pto_exec *exec, uint8_t *dense, const pto_lane *index,
+                            int64_t count, bool scatters)
+{
+    switch (pto_dtype_bits(exec->instr->tile[0].dtype)) {
+    case 8:
+        move_sized(exec->data[0], dense, index, count, 1, scatters);
+        break;
+    case 16:
+        move_sized(exec->data[0], dense, index, count, 2, scatters);
+        break;
+    case 32:
+        move_sized(exec->data[0], dense, index, count, 4, scatters);
+        break;
+    default:
+        move_sized(exec->data[0], dense, index, count, 8, scatters);
+    }
+}
+
 /* `context`, if there is one, has a byte for each position that says whether it was written. */
 static void scatter_strip(const pto_exec *exec, uint8_t *from, const pto_lane *index, int64_t count,
                           void *context)
 {
-    pto_dtype dtype = exec->instr->tile[0].dtype;
-    int64_t size = pto_dtype_bytes(dtype, 1);
-    int mode = exec->instr->mode;
+    move_picked(exec, from, index, count, true);
     uint8_t *written = context;
-    for (int64_t i = 0; i < count; i++) {
-        uint8_t *to = exec->data[0] + index[i].integer * size;
-        if (mode == PTO_SCATTER_REPLACE)
-            pto_store_bits(dtype, to, 0, pto_load_bits(dtype, from, i));
-        else
-            pto_apply(exec->simd, mode == PTO_SCATTER_ADD ? PTO_FN_ADD : PTO_FN_MUL, dtype, to, to,
-                      from + i * size, 1, false, 1);
-        if (written) {
-            *exec->duplicate_writes += written[index[i].integer];
-            written[index[i].integer] = 1;
+    for (int64_t i = 0; written && i < count; i++) {
+        *exec->duplicate_writes += written[index[i].integer];
+        written[index[i].integer] = 1;
+    }
+}
+
+/* The batch in which each position, by its low bits, was last met. */
+typedef struct {
+    uint8_t batch, met[4096];
+} meetings;
+
+/* Updates elements in batches that end before a position could repeat. */
+static void update_strip(const pto_exec *exec, uint8_t *from, const pto_lane *index, int64_t count,
+                         void *context)
+{
+    _Alignas(64) uint8_t old[PTO_STRIP_LANES * sizeof(pto_lane)];
+    meetings *m = context;
+    pto_dtype dtype = exec->instr->tile[0].dtype;
+    for (int64_t first = 0, end; first < count; first = end) {
+        uint8_t batch = ++m->batch;
+        m->met[(uint32_t)index[first].integer % sizeof m->met] = batch;
+        for (end = first + 1; end < count; end++) {
+            uint8_t *met = &m->met[(uint32_t)index[end].integer % sizeof m->met];
+            if (*met == batch)
+                break;
+            *met = batch;
         }
+        move_picked(exec, old, index + first, end - first, false);
+        pto_apply(exec->simd, exec->instr->mode == PTO_SCATTER_ADD ? PTO_FN_ADD : PTO_FN_MUL, dtype,
+                  old, old, from + pto_dtype_bytes(dtype, first), 1, false, end - first);
+        move_picked(exec, old, index + first, end - first, true);
     }
 }
 
 pto_status pto_run_scatter_into(const pto_exec *exec)
 {
-    return visit_indices(exec, 0, scatter_strip, NULL);
+    if (exec->instr->mode == PTO_SCATTER_REPLACE)
+        return visit_indices(exec, 0, scatter_strip, NULL);
+    return visit_indices(exec, 0, update_strip, &(meetings){0});
 }
 
 pto_status pto_run_scatter(const pto_exec *exec)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 enum {
+    PREFETCH_ROWS = 8,
     ATOMIC_DTYPES = PTO_DTYPES_ARITHMETIC | PTO_BIT(PTO_BF16) | PTO_BIT(PTO_INT8),
     INDEX_DTYPES =
         PTO_BIT(PTO_INT16) | PTO_BIT(PTO_INT32) | PTO_BIT(PTO_UINT32) | PTO_BIT(PTO_INT64),
@@ -141,38 +142,53 @@ const pto_form pto_form_scatter_rows = {
     TRANSFER(WRITE, MTE3), INDEXED, .fields = PTO_HAS(LIST) | PTO_HAS(L2_BYPASS) | PTO_HAS(ATOMIC),
     .operand = {VECTOR("a", READ, LEAD), ROW_NUMBERS}};
 
-/* A window is a stack of matrices over its last two axes. */
-static int64_t matrix_rows(const pto_window *window)
-{
-    return window->rank > 1 ? window->size[window->rank - 2] : 1;
-}
-
-/* The matrix that holds the tile's row `row`, with that row first. */
-static pto_plane window_plane(const pto_exec *exec, int64_t row)
+/* A window is a stack of matrices, each over its last axis and one other. */
+static pto_plane window_plane(const pto_exec *exec, int64_t row, int down)
 {
     const pto_window *window = exec->instr->window;
     int64_t offset = 0, last = window->rank - 1;
     for (int64_t axis = last - 1; axis >= 0 && row > 0; row /= window->size[axis--])
         offset += window->size[axis] > 1 ? row % window->size[axis] * window->stride[axis] : 0;
-    int64_t row_step = matrix_rows(window) > 1 ? window->stride[last - 1] : 1;
+    int64_t row_step = down >= 0 && window->size[down] > 1 ? window->stride[down] : 1;
     int64_t col_step = window->size[last] > 1 ? window->stride[last] : 1;
     return pto_strided_plane(exec->global + pto_dtype_bytes(window->dtype, offset),
                              pto_dtype_bytes(window->dtype, row_step),
                              pto_dtype_bytes(window->dtype, col_step));
 }
 
+/* The innermost axis but the last, or if that is short and the tile's rows can be strided, the
+ * longest. */
+static int row_axis(const pto_window *window, const pto_tile *tile)
+{
+    int down = window->rank - 2;
+    for (int axis = down - 1; axis >= 0; axis--)
+        if (window->size[down] < (tile->layout == PTO_ND ? PTO_FRACTAL_ROWS : 2) &&
+            window->size[axis] > window->size[down])
+            down = axis;
+    return down;
+}
+
 static void copy_window(const pto_exec *exec, bool to_tile)
 {
     const pto_tile *tile = &exec->instr->tile[0];
+    const pto_window *window = exec->instr->window;
+    int down = row_axis(window, tile);
     int64_t size = pto_dtype_bytes(tile->dtype, 1), cols = tile->valid_cols,
-            rows = matrix_rows(exec->instr->window);
+            rows = down < 0 ? 1 : window->size[down], interleaved = 1;
     if (pto_dtype_bits(tile->dtype) == 4)
         cols = pto_dtype_bytes(tile->dtype, cols);
-    for (int64_t row = 0; row < tile->valid_rows; row += rows) {
-        pto_plane on_chip = pto_plane_from(pto_exec_plane(exec, 0), row, 0),
-                  global = window_plane(exec, row);
-        exec->simd->copy(to_tile ? &on_chip : &global, to_tile ? &global : &on_chip, rows, cols,
-                         size);
+    for (int axis = down + 1; axis < window->rank - 1; axis++)
+        interleaved *= window->size[axis];
+    for (int64_t first = 0; first < tile->valid_rows; first += rows * interleaved) {
+        for (int64_t row = first; row < first + interleaved; row++) {
+            pto_plane on_chip = pto_plane_from(pto_exec_plane(exec, 0), row, 0),
+                      global = window_plane(exec, row, down);
+            if (interleaved > 1)
+                on_chip = pto_strided_plane(pto_plane_at(&on_chip, 0, 0),
+                                            on_chip.row.step_bytes * interleaved, size);
+            exec->simd->copy(to_tile ? &on_chip : &global, to_tile ? &global : &on_chip, rows, cols,
+                             size);
+        }
     }
 }
 
@@ -226,7 +242,7 @@ pto_status pto_run_store(const pto_exec *exec)
         return pto_out_of_memory(exec->error);
     pto_plane staged = pto_strided_plane(line, 0, size);
     for (int64_t row = 0; row < a->valid_rows; row++) {
-        pto_plane to = window_plane(exec, row),
+        pto_plane to = window_plane(exec, row, -1),
                   from = pto_plane_from(pto_exec_plane(exec, 0), row, 0);
         if (a->buffer == PTO_L0C)
             pto_fixpipe_row(exec, 0, row, 0, a->valid_cols, line, instr->window->dtype);
@@ -243,8 +259,12 @@ pto_status pto_run_indexed_rows(const pto_exec *exec)
 {
     const pto_instr *instr = exec->instr;
     const pto_tile *index = &instr->tile[1];
+    const pto_window *table = instr->window;
+    int64_t pitch_bytes = table->size[0] > 1 ? pto_dtype_bytes(table->dtype, table->stride[0]) : 0;
     pto_plane numbers = pto_exec_plane(exec, 1);
     for (uint32_t i = 0; i < instr->list_count; i++) {
+        if (i + PREFETCH_ROWS < instr->list_count)
+            __builtin_prefetch(exec->global + instr->list[i + PREFETCH_ROWS] * pitch_bytes);
         const uint8_t *entry = pto_plane_at(&numbers, i / (uint32_t)index->valid_cols,
                                             i % (uint32_t)index->valid_cols);
         int64_t number =
@@ -255,11 +275,10 @@ pto_status pto_run_indexed_rows(const pto_exec *exec)
                             " when the instruction was recorded; a trace replays only on data that "
                             "takes the same path",
                             i, number, instr->list[i]);
-        pto_box row = pto_indexed_box(instr, i);
-        uint8_t *global = exec->global + (row.offset_bytes - instr->box->offset_bytes),
+        uint8_t *global = exec->global + number * pitch_bytes,
                 *on_chip = pto_exec_at(exec, 0, i, 0);
         if (instr->op == PTO_MGATHER)
-            memcpy(on_chip, global, (size_t)row.run_bytes);
+            memcpy(on_chip, global, (size_t)pto_dtype_bytes(table->dtype, table->size[1]));
         else
             store_run(exec, global, on_chip, instr->tile[0].valid_cols);
     }

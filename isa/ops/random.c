@@ -1,8 +1,7 @@
-/* Counter-based random bits: Philox4x32, from Salmon, Moraes, Dror and Shaw, "Parallel random
- * numbers: as easy as 1, 2, 3". */
+/* Random bits. */
 #include "isa/ops/forms.h"
 
-enum { KEY_WORDS = 2, BLOCK_WORDS = 4, ROUNDS = 10 };
+enum { KEY_WORDS = 2, BLOCK_WORDS = 4 };
 
 static pto_status review_random(pto_review *review)
 {
@@ -21,36 +20,25 @@ static pto_status review_random(pto_review *review)
 const pto_form pto_form_random = {ON_VECTOR(1, 1, ELEMENTWISE), .fields = PTO_HAS(LIST),
                                   .review = review_random, .operand = {VECTOR("d", WRITE, LEAD)}};
 
-static void philox(uint32_t word[BLOCK_WORDS], const int64_t *list, uint64_t block)
+static uint64_t long_word(const int64_t *words)
 {
-    for (int i = 0; i < BLOCK_WORDS; i++, block >>= 32) {
-        block += (uint64_t)list[KEY_WORDS + i];
-        word[i] = (uint32_t)block;
-    }
-    uint32_t key[KEY_WORDS] = {(uint32_t)list[0], (uint32_t)list[1]};
-    for (int round = 0; round < ROUNDS; round++) {
-        uint64_t low = UINT64_C(0xd2511f53) * word[0], high = UINT64_C(0xcd9e8d57) * word[2];
-        word[0] = (uint32_t)(high >> 32) ^ word[1] ^ key[0];
-        word[1] = (uint32_t)high;
-        word[2] = (uint32_t)(low >> 32) ^ word[3] ^ key[1];
-        word[3] = (uint32_t)low;
-        key[0] += 0x9e3779b9U;
-        key[1] += 0xbb67ae85U;
-    }
+    return (uint64_t)words[0] | (uint64_t)words[1] << 32;
 }
 
 pto_status pto_run_random(const pto_exec *exec)
 {
     const pto_tile *d = &exec->instr->tile[0];
-    uint32_t word[BLOCK_WORDS] = {0};
-    uint64_t made = 0;
-    for (int64_t row = 0; row < d->valid_rows; row++) {
-        uint32_t *to = (uint32_t *)pto_exec_at(exec, 0, row, 0);
-        for (int64_t col = 0; col < d->valid_cols; col++, made++) {
-            if (made % BLOCK_WORDS == 0)
-                philox(word, exec->instr->list, made / BLOCK_WORDS);
-            to[col] = word[made % BLOCK_WORDS];
-        }
-    }
+    const int64_t *list = exec->instr->list;
+    int64_t blocks = pto_ceil_div((int64_t)d->valid_rows * d->valid_cols, BLOCK_WORDS);
+    uint32_t *words =
+        pto_workspace_get(exec->scratch, (size_t)blocks * BLOCK_WORDS * sizeof *words);
+    if (!words)
+        return pto_out_of_memory(exec->error);
+    exec->simd->philox(words, long_word(list), long_word(list + KEY_WORDS),
+                       long_word(list + KEY_WORDS + 2), blocks);
+    pto_plane to = pto_exec_plane(exec, 0),
+              from =
+                  pto_strided_plane(words, d->valid_cols * (int64_t)sizeof *words, sizeof *words);
+    exec->simd->copy(&to, &from, d->valid_rows, d->valid_cols, sizeof *words);
     return PTO_OK;
 }

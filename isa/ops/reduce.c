@@ -2,10 +2,12 @@
 #include "isa/ops/forms.h"
 
 #include <inttypes.h>
-#include <string.h>
+#include <math.h>
 
 /* A row is folded into this many lanes, then pairwise: a fixed order, whatever the host. */
 enum { FOLD_LANES = 256 };
+/* Once rows are this short, a band of them is transposed and folded together. */
+enum { SHORT_LANES = 32, BAND_ROWS = 64 };
 
 pto_status pto_review_scratch(const pto_review *review, int tile, int64_t needed_bytes)
 {
@@ -84,16 +86,50 @@ static void fold(const pto_exec *exec, pto_lane *partial, int64_t width, const u
     }
 }
 
-static pto_lane fold_row(const pto_exec *exec, int64_t row)
+/* Folds `width` groups of `group` lanes pairwise until at most `least` are left, and counts those.
+ */
+static int64_t halve(const pto_exec *exec, pto_lane *lanes, int64_t width, int64_t group,
+                     int64_t least)
 {
-    _Alignas(64) pto_lane partial[FOLD_LANES];
+    pto_lane_fn *fn = pto_lane_fn_for(exec->simd, exec->variant, exec->instr->tile[1].dtype);
+    for (; width > least; width -= width / 2)
+        fn(lanes, lanes, lanes + (width - width / 2) * group, width / 2 * group);
+    return width;
+}
+
+/* Leaves the results of `rows` rows from `first` on at the start of `turned`. */
+static void fold_band(const pto_exec *exec, pto_lane turned[SHORT_LANES * BAND_ROWS], int64_t first,
+                      int64_t rows)
+{
+    _Alignas(64) pto_lane partial[BAND_ROWS * SHORT_LANES + FOLD_LANES];
     const pto_tile *a = &exec->instr->tile[1];
-    pto_lane_fn *fn = pto_lane_fn_for(exec->simd, exec->variant, a->dtype);
-    int64_t width = PTO_MIN(a->valid_cols, FOLD_LANES);
-    fold(exec, partial, width, pto_exec_at(exec, 1, row, 0), width, a->valid_cols);
-    for (; width > 1; width -= width / 2)
-        fn(partial, partial, partial + width - width / 2, width / 2);
-    return partial[0];
+    int64_t size = pto_dtype_bytes(a->dtype, 1), width = a->valid_cols;
+    if (width <= SHORT_LANES) {
+        pto_plane from = pto_plane_from(pto_exec_plane(exec, 1), first, 0),
+                  to = pto_strided_plane(partial, size, rows * size);
+        exec->simd->copy(&to, &from, rows, width, size);
+        exec->simd->widen(turned, partial, a->dtype, rows * width);
+    } else {
+        for (int64_t row = 0; row < rows; row++) {
+            pto_lane *lanes = partial + row * SHORT_LANES;
+            width = PTO_MIN(a->valid_cols, FOLD_LANES);
+            fold(exec, lanes, width, pto_exec_at(exec, 1, first + row, 0), width, a->valid_cols);
+            width = halve(exec, lanes, width, 1, SHORT_LANES);
+        }
+        size = sizeof *partial;
+        pto_plane from = pto_strided_plane(partial, SHORT_LANES * size, size),
+                  to = pto_strided_plane(turned, size, rows * size);
+        exec->simd->copy(&to, &from, rows, width, size);
+    }
+    halve(exec, turned, width, rows, 1);
+}
+
+static void put_column(const pto_exec *exec, int64_t first, int64_t rows, void *elements)
+{
+    int64_t size = pto_dtype_bytes(exec->instr->tile[0].dtype, 1);
+    pto_plane to = pto_plane_from(pto_plane_transposed(pto_exec_plane(exec, 0)), 0, first),
+              from = pto_strided_plane(elements, 0, size);
+    exec->simd->copy(&to, &from, 1, rows, size);
 }
 
 static void fold_columns(const pto_exec *exec, pto_lane *partial, int64_t col, int64_t width)
@@ -105,11 +141,13 @@ static void fold_columns(const pto_exec *exec, pto_lane *partial, int64_t col, i
 
 pto_status pto_run_row_reduce(const pto_exec *exec)
 {
+    _Alignas(64) pto_lane results[SHORT_LANES * BAND_ROWS], narrowed[BAND_ROWS];
     const pto_tile *a = &exec->instr->tile[1];
-    pto_plane d = pto_exec_plane(exec, 0);
-    for (int64_t row = 0; row < a->valid_rows; row++) {
-        pto_lane result = fold_row(exec, row);
-        exec->simd->narrow(pto_plane_at(&d, row, 0), &result, a->dtype, 1);
+    for (int64_t first = 0; first < a->valid_rows; first += BAND_ROWS) {
+        int64_t rows = PTO_MIN(a->valid_rows - first, BAND_ROWS);
+        fold_band(exec, results, first, rows);
+        exec->simd->narrow(narrowed, results, a->dtype, rows);
+        put_column(exec, first, rows, narrowed);
     }
     return PTO_OK;
 }
@@ -158,24 +196,30 @@ static void mark_matches(const pto_exec *exec, uint8_t *bits, int64_t row, int64
         pto_dtype_is_float(dtype), PTO_CMP_SAME, count);
 }
 
+static int32_t find_in_row(const pto_exec *exec, int64_t row, pto_lane wanted)
+{
+    _Alignas(64) pto_lane spare[PTO_STRIP_LANES];
+    const pto_tile *a = &exec->instr->tile[1];
+    int64_t col = 0;
+    for (int64_t end = 0; col == end && col < a->valid_cols;) {
+        end = PTO_MIN(col + PTO_STRIP_LANES, a->valid_cols);
+        col += exec->simd->find(
+            pto_as_lanes(exec->simd, pto_exec_at(exec, 1, row, col), a->dtype, end - col, spare),
+            wanted, pto_dtype_is_float(a->dtype), end - col);
+    }
+    return (int32_t)col;
+}
+
 pto_status pto_run_row_arg(const pto_exec *exec)
 {
-    enum { WORD_BITS = 64 };
-    _Alignas(64) pto_lane wanted[WORD_BITS];
+    _Alignas(64) pto_lane results[SHORT_LANES * BAND_ROWS];
     const pto_tile *a = &exec->instr->tile[1];
-    pto_plane d = pto_exec_plane(exec, 0);
-    for (int64_t row = 0; row < a->valid_rows; row++) {
-        exec->simd->fill(wanted, (uint32_t)fold_row(exec, row).integer, sizeof *wanted, WORD_BITS);
-        for (int64_t col = 0; col < a->valid_cols; col += WORD_BITS) {
-            uint64_t bits = 0;
-            mark_matches(exec, (uint8_t *)&bits, row, col, wanted,
-                         PTO_MIN(a->valid_cols - col, WORD_BITS));
-            if (bits) {
-                pto_store_bits(PTO_INT32, pto_plane_at(&d, row, 0), 0,
-                               (uint64_t)(col + __builtin_ctzll(bits)));
-                break;
-            }
-        }
+    for (int64_t first = 0; first < a->valid_rows; first += BAND_ROWS) {
+        int64_t rows = PTO_MIN(a->valid_rows - first, BAND_ROWS);
+        fold_band(exec, results, first, rows);
+        for (int64_t row = 0; row < rows; row++)
+            results[row].integer = find_in_row(exec, first + row, results[row]);
+        put_column(exec, first, rows, results);
     }
     return PTO_OK;
 }
@@ -198,46 +242,63 @@ pto_status pto_run_col_arg(const pto_exec *exec)
     return PTO_OK;
 }
 
-/* Combines each row of `from` with the running result of the rows above it, in 32-bit lanes. */
-static void scan_down(const pto_exec *exec, pto_plane to, pto_plane from, int64_t rows,
-                      int64_t cols)
-{
-    enum { SIDE = 64 };
-    _Alignas(64) pto_lane lanes[SIDE + 1][SIDE], packed[SIDE * SIDE];
-    const pto_simd *simd = exec->simd;
-    pto_dtype dtype = exec->instr->tile[1].dtype;
-    pto_lane_fn *fn = pto_lane_fn_for(simd, exec->variant, dtype);
-    int64_t size = pto_dtype_bytes(dtype, 1);
-    pto_plane square = pto_strided_plane(packed, SIDE * size, size);
-    for (int64_t col = 0; col < cols; col += SIDE) {
-        for (int64_t row = 0; row < rows; row += SIDE) {
-            int64_t height = PTO_MIN(rows - row, SIDE), width = PTO_MIN(cols - col, SIDE);
-            pto_plane source = pto_plane_from(from, row, col),
-                      result = pto_plane_from(to, row, col);
-            simd->copy(&square, &source, height, width, size);
-            for (int64_t i = 0; i < height; i++) {
-                simd->widen(lanes[i + 1], pto_plane_at(&square, i, 0), dtype, width);
-                if (row + i > 0)
-                    fn(lanes[i + 1], lanes[i], lanes[i + 1], width);
-                simd->narrow(pto_plane_at(&square, i, 0), lanes[i + 1], dtype, width);
-            }
-            memcpy(lanes[0], lanes[height], sizeof lanes[0]);
-            simd->copy(&result, &square, height, width, size);
-        }
-    }
-}
-
 pto_status pto_run_col_scan(const pto_exec *exec)
 {
+    _Alignas(64) pto_lane running[PTO_STRIP_LANES], spare[PTO_STRIP_LANES];
     const pto_tile *d = &exec->instr->tile[0];
-    scan_down(exec, pto_exec_plane(exec, 0), pto_exec_plane(exec, 1), d->valid_rows, d->valid_cols);
+    const pto_simd *simd = exec->simd;
+    pto_lane_fn *fn = pto_lane_fn_for(simd, exec->variant, d->dtype);
+    for (int64_t col = 0; col < d->valid_cols; col += PTO_STRIP_LANES) {
+        int64_t width = PTO_MIN(d->valid_cols - col, PTO_STRIP_LANES);
+        for (int64_t row = 0; row < d->valid_rows; row++) {
+            const uint8_t *from = pto_exec_at(exec, 1, row, col);
+            if (row == 0)
+                simd->widen(running, from, d->dtype, width);
+            else
+                fn(running, running, pto_as_lanes(simd, from, d->dtype, width, spare), width);
+            simd->narrow(pto_exec_at(exec, 0, row, col), running, d->dtype, width);
+        }
+    }
     return PTO_OK;
+}
+
+/* Each step needs the one before, so no SIMD path can help. Returns the last result. */
+PTO_INLINE pto_lane scan(pto_lane *to, const pto_lane *from, pto_lane start, int64_t count,
+                         bool reals, bool adds)
+{
+    float real = start.real;
+    uint32_t integer = (uint32_t)start.integer;
+    for (int64_t i = 0; i < count; i++) {
+        if (reals)
+            to[i].real = real = adds ? real + from[i].real : real * from[i].real;
+        else
+            to[i].integer = (int32_t)(integer = adds ? integer + (uint32_t)from[i].integer
+                                                     : integer * (uint32_t)from[i].integer);
+    }
+    /* Hosts differ in the NaN that they make, and once made it stays. */
+    for (int64_t i = count - 1; reals && i >= 0 && isnan(to[i].real); i--)
+        to[i].real = NAN;
+    return to[count - 1];
 }
 
 pto_status pto_run_row_scan(const pto_exec *exec)
 {
+    _Alignas(64) pto_lane spare[PTO_STRIP_LANES];
     const pto_tile *d = &exec->instr->tile[0];
-    scan_down(exec, pto_plane_transposed(pto_exec_plane(exec, 0)),
-              pto_plane_transposed(pto_exec_plane(exec, 1)), d->valid_cols, d->valid_rows);
+    bool reals = pto_dtype_is_float(d->dtype), adds = exec->variant == PTO_FN_ADD;
+    for (int64_t row = 0; row < d->valid_rows; row++) {
+        pto_lane last = reals ? (pto_lane){adds ? -0.0F : 1} : (pto_lane){.integer = !adds};
+        for (int64_t col = 0; col < d->valid_cols; col += PTO_STRIP_LANES) {
+            int64_t count = PTO_MIN(d->valid_cols - col, PTO_STRIP_LANES);
+            const pto_lane *from =
+                pto_as_lanes(exec->simd, pto_exec_at(exec, 1, row, col), d->dtype, count, spare);
+            pto_lane *to = from == spare ? spare : (pto_lane *)pto_exec_at(exec, 0, row, col);
+            last = reals ? (adds ? scan(to, from, last, count, true, true)
+                                 : scan(to, from, last, count, true, false))
+                         : scan(to, from, last, count, false, adds);
+            if (to == spare)
+                exec->simd->narrow(pto_exec_at(exec, 0, row, col), spare, d->dtype, count);
+        }
+    }
     return PTO_OK;
 }

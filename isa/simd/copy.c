@@ -31,6 +31,31 @@ PTO_INLINE void copy_rows(patch p, int64_t rows, size_t row_bytes)
     }
 }
 
+/* Rows of more than `part` bytes and at most twice that, as two moves that may overlap. */
+PTO_INLINE void copy_short_rows(patch p, int64_t rows, size_t row_bytes, size_t part)
+{
+    for (int64_t i = 0; i < rows; i++, p.to += p.to_row_bytes, p.from += p.from_row_bytes) {
+        memcpy(p.to, p.from, part);
+        memcpy(p.to + row_bytes - part, p.from + row_bytes - part, part);
+    }
+}
+
+static void copy_any_rows(patch p, int64_t rows, size_t row_bytes)
+{
+    if (row_bytes > HOST_LINE_BYTES || row_bytes == 1)
+        copy_rows(p, rows, row_bytes);
+    else if (row_bytes > 32)
+        copy_short_rows(p, rows, row_bytes, 32);
+    else if (row_bytes > 16)
+        copy_short_rows(p, rows, row_bytes, 16);
+    else if (row_bytes > 8)
+        copy_short_rows(p, rows, row_bytes, 8);
+    else if (row_bytes > 4)
+        copy_short_rows(p, rows, row_bytes, 4);
+    else
+        copy_short_rows(p, rows, row_bytes, 2);
+}
+
 PTO_INLINE void copy_elements(patch p, int64_t first_row, int64_t rows, int64_t first_col,
                               int64_t cols, size_t size)
 {
@@ -109,6 +134,24 @@ PTO_INLINE void transpose(patch p, int64_t rows, int64_t cols, int size)
     copy_elements(p, whole_rows, rows, 0, cols, (size_t)size);
 }
 
+#define COPY_ALTERNATE(type) EACH_LANE(j, cols)((type *)p.to)[j] = ((const type *)p.from)[2 * j]
+
+/* Every second element, which compilers do with shuffles. */
+PTO_INLINE void copy_alternate(patch p, int64_t rows, int64_t cols, int size)
+{
+    typedef uint16_t half __attribute__((aligned(1)));
+    typedef uint32_t word __attribute__((aligned(1)));
+    for (int64_t i = 0; i < rows; i++, p.to += p.to_row_bytes, p.from += p.from_row_bytes) {
+        if (size == 4) {
+            COPY_ALTERNATE(word);
+        } else if (size == 2) {
+            COPY_ALTERNATE(half);
+        } else {
+            COPY_ALTERNATE(uint8_t);
+        }
+    }
+}
+
 /* Equal patches side by side. */
 typedef struct {
     int64_t count, to_step_bytes, from_step_bytes;
@@ -122,6 +165,8 @@ PTO_INLINE void copy_strided(patch p, series s, int64_t rows, int64_t cols, int 
 {
     if (p.from_row_bytes == size && p.to_col_bytes == size) {
         EACH_PATCH(p, s) transpose(p, rows, cols, size);
+    } else if (p.from_col_bytes == 2 * size && p.to_col_bytes == size) {
+        EACH_PATCH(p, s) copy_alternate(p, rows, cols, size);
     } else {
         EACH_PATCH(p, s) copy_elements(p, 0, rows, 0, cols, (size_t)size);
     }
@@ -138,7 +183,7 @@ static void copy_patches(patch p, series s, int64_t rows, int64_t cols, int64_t 
         } else if (cols * size == HALF_BYTES) {
             EACH_PATCH(p, s) copy_rows(p, rows, HALF_BYTES);
         } else {
-            EACH_PATCH(p, s) copy_rows(p, rows, (size_t)(cols * size));
+            EACH_PATCH(p, s) copy_any_rows(p, rows, (size_t)(cols * size));
         }
     } else if (size == 4) {
         copy_strided(p, s, rows, cols, 4);

@@ -1,4 +1,4 @@
-/* Comparing lanes into bits, and selecting lanes by them. */
+/* Comparing lanes into bits, selecting lanes by them, and searching. */
 #include "isa/simd/target.h"
 
 #define FLAG(member, holds)          \
@@ -72,4 +72,24 @@ int64_t ON_PATH(count_below)(const void *from, int64_t element_bytes, uint32_t l
         COUNT_BELOW(uint32_t);
     }
     COUNT_BELOW(uint64_t);
+}
+
+int64_t ON_PATH(find)(const pto_lane *lanes, pto_lane wanted, bool reals, int64_t count)
+{
+    /* A match has bits, under a mask, in a range: zeros have either sign, and NaNs any payload. */
+    bool is_nan = reals && isnan(wanted.real);
+    int32_t mask = is_nan || (reals && wanted.real == 0) ? INT32_MAX : -1;
+    int32_t low = is_nan ? 0x7f800001 : wanted.integer & mask, high = is_nan ? INT32_MAX : low;
+    int64_t i = 0;
+    for (; i + VECTOR_LANES <= count; i += VECTOR_LANES) {
+        mask_vector bits = *(const mask_vector *)&lanes[i] & mask;
+        if (!all_lanes((bits < low) | (bits > high)))
+            break;
+    }
+    int64_t found = count;
+    for (int64_t at = PTO_MIN(i + VECTOR_LANES, count) - 1; at >= i; at--) {
+        int32_t bits = lanes[at].integer & mask;
+        found = (uint32_t)bits - (uint32_t)low <= (uint32_t)(high - low) ? at : found;
+    }
+    return found;
 }

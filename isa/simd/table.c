@@ -16,5 +16,9 @@ const pto_simd PASTE(pto_simd_, PTO_SIMD_PATH) = {
     .select = ON_PATH(select),
     .gather = ON_PATH(gather),
     .count_below = ON_PATH(count_below),
+    .find = ON_PATH(find),
+    .sort_run = ON_PATH(sort_run),
+    .merge = ON_PATH(merge),
+    .philox = ON_PATH(philox),
     .gemm = ON_PATH(gemm),
 };

@@ -56,9 +56,15 @@ PTO_INLINE real_vector canonical_vector(real_vector x)
 /* Whether a comparison holds in every lane. */
 PTO_INLINE bool all_lanes(mask_vector mask)
 {
+#if VECTOR_LANES == 16
+    return _mm512_movepi32_mask((__m512i)mask) == UINT16_MAX;
+#elif VECTOR_LANES == 8
+    return _mm256_movemask_ps((__m256)mask) == UINT8_MAX;
+#else
     int32_t all = -1;
     _Pragma("omp simd reduction(& : all)") for (int i = 0; i < VECTOR_LANES; i++) all &= mask[i];
     return all != 0;
+#endif
 }
 
 /* a * b + c, rounded once. */
@@ -92,6 +98,13 @@ void ON_PATH(gather)(void *to, const void *from, const pto_lane *index, int64_t 
                      int64_t count);
 int64_t ON_PATH(count_below)(const void *from, int64_t element_bytes, uint32_t limit,
                              int64_t count);
+int64_t ON_PATH(find)(const pto_lane *lanes, pto_lane wanted, bool reals, int64_t count);
+void ON_PATH(sort_run)(pto_sort_record *to, const void *scores, const uint32_t *index, int count,
+                       bool is_half);
+void ON_PATH(merge)(pto_sort_record *to, int64_t count, const pto_sort_list *lists, bool is_half,
+                    void *spare);
+void ON_PATH(philox)(uint32_t *to, uint64_t key, uint64_t counter_low, uint64_t counter_high,
+                     int64_t blocks);
 void ON_PATH(gemm)(const pto_gemm *gemm);
 
 #endif

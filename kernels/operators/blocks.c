@@ -141,6 +141,14 @@ pto_tile pto_ring_next(pto_ring *ring)
     return tile;
 }
 
+void pto_clear_ring(pto_emitter *emitter, const pto_ring *ring)
+{
+    pto_tile first = ring->first;
+    PTO_EMIT(emitter, PTO_TEXPANDS,
+             PTO_TILES(
+                 pto_tile_over(first, first.dtype, (int64_t)first.rows * ring->count, first.cols)));
+}
+
 pto_tile pto_alloc_work(pto_emitter *emitter, pto_dtype dtype, int64_t rows, int64_t cols)
 {
     return pto_alloc_like(emitter, pto_tile_over((pto_tile){0}, dtype, rows, cols), PTO_SIDE_HIGH);

@@ -64,6 +64,8 @@ typedef struct {
 pto_ring pto_alloc_ring(pto_emitter *emitter, uint32_t count, pto_dtype dtype, int64_t rows,
                         int64_t cols);
 pto_tile pto_ring_next(pto_ring *ring);
+/* Writes zeros, so that padding which is computed on is defined. */
+void pto_clear_ring(pto_emitter *emitter, const pto_ring *ring);
 /* A tile for rows x cols, on the side of UB that rings are not on. */
 pto_tile pto_alloc_work(pto_emitter *emitter, pto_dtype dtype, int64_t rows, int64_t cols);
 

@@ -5,7 +5,7 @@
 
 /* The call's integers; fetching has the two after DIM. */
 enum { DIM = PTO_CALL_DIM, FETCHES = DIM + 3, INDEX_STRETCH, TABLE_COPIES };
-enum { WORD_BYTES = 4, WORK_WORDS = 3, LEAST_INDICES = 32 };
+enum { WORD_BYTES = 4, WORK_WORDS = 3 };
 /* A fetch takes about as long as loading this many elements, or gathering in this many stretches.
  */
 enum { FETCH_ELEMENTS = 256, FETCH_STRETCHES = 32 };
@@ -50,12 +50,13 @@ static pto_status plan(pto_call *call, const pto_limits *limits, int64_t *pieces
     bool doubles = length * size * copies * least_lines <= room / 2;
     call->integer[TABLE_COPIES] = doubles ? copies : 1;
     int64_t table_bytes = size * call->integer[TABLE_COPIES];
-    int64_t least = pto_lines_are_rows(call) ? LEAST_INDICES : 1;
+    int64_t least = pto_lines_are_rows(call) ? PTO_LINE_UNIT : 1;
     int64_t words = pto_lines_are_rows(call) ? 2 + least * index_bytes / PTO_BLOCK_BYTES
                                              : 2 + pto_ceil_div(index_bytes, WORD_BYTES);
     pto_call planned = *call;
-    *pieces = pto_plan_lines(
-        &planned, &(pto_line_needs){doubles ? room / 2 : room / 4 * 3, table_bytes, words, length});
+    *pieces = pto_plan_lines(&planned,
+                             &(pto_line_needs){doubles && count > least ? room / 2 : room / 4 * 3,
+                                               table_bytes, words, length});
     int64_t stretch = planned.integer[PTO_CALL_SIDES + dim], lines = pto_lines_in_tile(&planned);
     if (size > WORD_BYTES || length == 0 || length > FETCH_ELEMENTS * count ||
         length > FETCH_STRETCHES * stretch) {

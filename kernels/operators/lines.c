@@ -89,9 +89,7 @@ pto_ring pto_lines_ring(const pto_lines *lines, uint32_t count, pto_dtype dtype,
     pto_ring ring = pto_alloc_ring(lines->emitter, count, dtype, rect.rows, rect.cols);
     if (!pto_lines_are_rows(call) && rect.cols > group_pitch(call) &&
         call->result[0].valid[call->result[0].rank - 1] < group_pitch(call))
-        PTO_EMIT(
-            lines->emitter, PTO_TEXPANDS,
-            PTO_TILES(pto_tile_over(ring.first, dtype, (int64_t)rect.rows * count, rect.cols)));
+        pto_clear_ring(lines->emitter, &ring);
     return ring;
 }
 

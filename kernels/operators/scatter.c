@@ -7,7 +7,8 @@
 
 enum { INPUT, INDEX, SOURCE };
 /* The call's integers. The last three are the sides of a piece and of a tile of indices. */
-enum { DIM = PTO_CALL_DIM, MODE, NUMBER, LINES, STRETCH, INDICES };
+enum { DIM = PTO_CALL_DIM, MODE, NUMBER, BLOCKS, LINES, STRETCH, INDICES };
+enum { WORDS_IN_BLOCK = 8 };
 enum { BYTES_PER_INDEX = 28, ROW_ELEMENTS = PTO_BLOCK_BYTES, PIECE_SCALAR_OPS = 24 };
 
 /* The axis on which a piece's lines lie side by side, or -1. */
@@ -39,6 +40,10 @@ static pto_status plan(pto_call *call, const pto_limits *limits, int64_t *pieces
     int64_t length = y->valid[dim], width = across < 0 ? 1 : y->valid[across];
     int64_t planes = pto_region_count(y, 0, y->rank) / length / width;
     int64_t lines = pto_ceil_div(width, pto_ceil_div(call->tiling.cores, planes)), stretch, indices;
+    /* Every stretch visits every index, so one block of whole lines beats two of less. */
+    int64_t least = pto_lines_are_rows(call) ? length + block : (length + 1) * block;
+    call->integer[BLOCKS] = least > room ? 1 : 2;
+    room = room * 2 / call->integer[BLOCKS];
     if (pto_lines_are_rows(call)) {
         stretch = PTO_MIN(length, round_down(room - block, block));
         lines = PTO_MIN(
@@ -49,7 +54,7 @@ static pto_status plan(pto_call *call, const pto_limits *limits, int64_t *pieces
         lines = PTO_MIN(pto_round_up(lines, block),
                         round_down(PTO_MIN(room / (length + 1), index_room), block));
         stretch = PTO_MAX(PTO_MIN(length, room / lines - 1), 1);
-        indices = PTO_MAX(index_room / pto_round_up(lines, ROW_ELEMENTS), 1);
+        indices = PTO_MAX(index_room / (pto_round_up(lines, WORDS_IN_BLOCK) + 2), 1);
     }
     call->integer[LINES] = PTO_MIN(lines, width);
     call->integer[STRETCH] = stretch;
@@ -166,7 +171,9 @@ static void emit(const pto_call *call, int64_t first, int64_t end, int lane, pto
     scatterer s = begin(call, emitter);
     const pto_region *y = &call->result[0];
     int dim = (int)call->integer[DIM], across = across_axis(call);
-    pto_tile blocks[] = {s.block, place(&s, y->dtype, call->integer[STRETCH] + 1, false)};
+    pto_tile blocks[] = {s.block, s.block};
+    if (call->integer[BLOCKS] > 1)
+        blocks[1] = place(&s, y->dtype, call->integer[STRETCH] + 1, false);
     for (int64_t piece = first; piece < end; piece++) {
         int64_t rest = piece;
         for (int axis = y->rank - 1; axis >= 0; axis--) {

@@ -11,6 +11,7 @@
 enum { POSITIONS, SCORES, RUNS, OTHER_RUNS };
 enum { DIM = PTO_CALL_DIM, ASCENDS, WANTS_SCORES, CHUNK };
 enum { WAYS = 4, RECORD_WORDS = 2, WORD_BYTES = 4, MOST_CHUNK = 4096, STEP_SCALAR_OPS = 32 };
+enum { LEAST_PRUNED = 512, BLOCK_RECORDS = PTO_BLOCK_BYTES / PTO_RECORD_BYTES };
 enum { EVEN_WORDS, ODD_WORDS }; /* modes of TGATHER_PATTERN */
 /* Two tiles of records, the best so far, positions, a mask, a load and a store. */
 enum { ELEMENT_BYTES = 3 * PTO_RECORD_BYTES + 3 * WORD_BYTES + 1 };
@@ -37,17 +38,26 @@ static void valid(pto_call *call)
             call->result[i].valid[axis] = axis == dim ? extents[i] : call->operand[0].valid[axis];
 }
 
+/* Whether merges drop the records that cannot be among the results. That goes row by row. */
+static bool prunes(const pto_call *call)
+{
+    int64_t chunk = call->integer[CHUNK];
+    return chunk >= LEAST_PRUNED && call->result[POSITIONS].valid[call->integer[DIM]] <= chunk / 8;
+}
+
 static pto_status plan(pto_call *call, const pto_limits *limits, int64_t *pieces, pto_error *error)
 {
     int dim = (int)call->integer[DIM];
     int64_t length = call->operand[0].valid[dim], chunk = chunk_for(limits->buffer_bytes[PTO_UB]);
     PTO_TRY(pto_check_positions_fit(length, error));
     call->integer[CHUNK] = PTO_MIN(chunk, pto_round_up(length, PTO_SORT_RUN));
-    *pieces = pto_plan_lines(call, &(pto_line_needs){(chunk + PTO_LINE_UNIT) * ELEMENT_BYTES,
+    bool takes_single_rows = length > chunk || prunes(call);
+    /* Pruning fills up the last group of runs at each level. */
+    while (prunes(call) && call->integer[CHUNK] & (call->integer[CHUNK] - 1))
+        call->integer[CHUNK] += PTO_SORT_RUN;
+    int64_t room = takes_single_rows ? call->integer[CHUNK] : chunk;
+    *pieces = pto_plan_lines(call, &(pto_line_needs){(room + PTO_LINE_UNIT) * ELEMENT_BYTES,
                                                      ELEMENT_BYTES, 1, call->integer[CHUNK]});
-    /* Only single rows are merged with the best so far, or in global memory. */
-    for (int axis = 0; axis < dim && length > chunk; axis++)
-        call->integer[PTO_CALL_SIDES + axis] = 1;
     return PTO_OK;
 }
 
@@ -82,7 +92,31 @@ static void reverse_order(const sorter *s, pto_tile scores, pto_tile spare)
     PTO_EMIT(e, PTO_TSELS, PTO_TILES(scores, s->mask, scores), .scalar.real = -INFINITY);
 }
 
-/* Returns which of the two tiles of records holds the sorted chunk. */
+/* Merges `runs` runs of `run` records by fours, and returns how many it kept of each merge. The
+ * groups are the rows of one instruction; the last is filled with records that lose every tie. */
+static int64_t merge_and_prune(const sorter *s, pto_tile to, pto_tile from, int64_t runs,
+                               int64_t run)
+{
+    int64_t groups = pto_ceil_div(runs, WAYS), words = RECORD_WORDS * run;
+    int64_t kept = PTO_MIN(pto_round_up(s->wanted, BLOCK_RECORDS), WAYS * run);
+    pto_tile all = pto_tile_over(from, PTO_FP32, groups, WAYS * words);
+    pto_tile tiles[1 + WAYS] = {pto_tile_over(to, PTO_FP32, groups, RECORD_WORDS * kept)};
+    int lists = (int)PTO_MIN(runs, WAYS), missing = (int)(groups * lists - runs);
+    if (missing)
+        PTO_EMIT(
+            s->lines.emitter, PTO_TEXPANDS,
+            PTO_TILES(pto_subtile(all, (int32_t)groups - 1, (int32_t)((WAYS - missing) * words), 1,
+                                  (int32_t)(missing * words))),
+            .scalar.real = -INFINITY);
+    for (int i = 0; i < lists; i++)
+        tiles[1 + i] = pto_subtile(all, 0, (int32_t)(i * words), (int32_t)groups,
+                                   (int32_t)(RECORD_WORDS * PTO_MIN(run, kept)));
+    PTO_EMIT(s->lines.emitter, PTO_TMRGSORT, .tile = tiles, .tile_count = (uint8_t)(1 + lists));
+    return kept;
+}
+
+/* Returns which of the two tiles of records holds the sorted chunk, or at least its first results.
+ */
 static int sort_chunk(const sorter *s, int64_t first, int64_t count)
 {
     const pto_call *call = s->lines.call;
@@ -91,11 +125,23 @@ static int sort_chunk(const sorter *s, int64_t first, int64_t count)
         pto_lines_transfer(&s->lines, PTO_TLOAD, s->loaded, &call->operand[0], first, count);
     if (call->integer[ASCENDS])
         reverse_order(s, scores, pto_lines_tile(&s->lines, s->records[0], count));
+    if (prunes(call) && count % PTO_SORT_RUN) {
+        pto_tile loaded = scores;
+        count = pto_round_up(count, PTO_SORT_RUN);
+        scores = pto_tile_over(s->stored, PTO_FP32, 1, count);
+        PTO_EMIT(e, PTO_TFILLPAD, PTO_TILES(scores, loaded), .scalar.real = -INFINITY);
+    }
     if (s->length > s->chunk)
         PTO_EMIT(e, PTO_TCI, PTO_TILES(s->numbers, s->records[1]), .scalar.integer = first);
     PTO_EMIT(e, PTO_TSORT32,
              PTO_TILES(holding_records(s, s->records[0], count), scores, s->numbers));
     int sorted = 0;
+    if (prunes(call)) {
+        for (int64_t runs = count / PTO_SORT_RUN, run = PTO_SORT_RUN; runs > 1;
+             runs = pto_ceil_div(runs, WAYS), sorted = !sorted)
+            run = merge_and_prune(s, s->records[!sorted], s->records[sorted], runs, run);
+        return sorted;
+    }
     for (int32_t run = PTO_SORT_RUN; run < count; run *= WAYS, sorted = !sorted)
         PTO_EMIT(e, PTO_TMRGSORT_RUNS,
                  PTO_TILES(holding_records(s, s->records[!sorted], count),

@@ -116,6 +116,8 @@ static void emit(const pto_call *call, int64_t first, int64_t end, int lane, pto
     int64_t width = side[batch] * pto_round_up(side[across], unit);
     pto_ring loaded = pto_alloc_ring(emitter, call->tiling.buffers, dtype, side[down], width);
     pto_ring turned = pto_alloc_ring(emitter, call->tiling.buffers, dtype, width, side[down]);
+    if (side[batch] > 1 && side[across] % unit)
+        pto_clear_ring(emitter, &loaded);
     for (int64_t piece = first; piece < end; piece++) {
         pto_block block = pto_part(&whole, side, piece);
         int64_t count = block.size[batch], rows = block.size[down], cols = block.size[across];

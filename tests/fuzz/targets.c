@@ -3,7 +3,7 @@
 #include "base/csv.h"
 #include "kernels/kernel.h"
 #include "sim/check/watch.h"
-#include "sim/explore/sweep.h"
+#include "sim/explore/table.h"
 #include "sim/record.h"
 #include "sim/report/selection.h"
 #include "sim/validate/validate.h"
@@ -246,22 +246,45 @@ static pto_status read_selection(const char *window, const char *cores, pto_erro
     return status;
 }
 
-/* Nothing is run, so the file of results is summed up only if it has every row. */
-static pto_status read_sweep(pto_sweep_spec spec, const char *results, pto_error *error)
+/* Gives the lines of `rows` the header and the keys that a sweep wants before it reads them. */
+static pto_status resume(pto_sweep *sweep, const char *rows, pto_error *error)
+{
+    pto_text text = {0};
+    for (size_t column = 0; column < sweep->columns; column++)
+        pto_text_add(&text, "%s%c", sweep->names[column], column + 1 < sweep->columns ? ',' : '\n');
+    for (size_t point = 0; *rows && point < pto_sweep_points(sweep); point++) {
+        for (size_t column = 0; column + 1 < sweep->columns; column++) {
+            size_t length = strcspn(rows, ",\n");
+            pto_text_add(&text, "%.*s,", (int)length, rows);
+            rows += length + (rows[length] == ',');
+        }
+        char key[PTO_KEY_BYTES];
+        pto_sweep_key(sweep, point, key);
+        pto_text_add(&text, "%s\n", key);
+        rows += *rows != '\0';
+    }
+    char path[PATH_MAX];
+    write_temporary(path, ".csv", pto_text_str(&text), text.chars.count);
+    pto_text_free(&text);
+    pto_status status = pto_sweep_open_csv(sweep, path, error);
+    if (status == PTO_OK && pto_sweep_rows(sweep) == pto_sweep_points(sweep) &&
+        (status = pto_sweep_finish(sweep, error)) == PTO_OK) {
+        pto_sweep_json(sweep, &text);
+        pto_sweep_summary(sweep, &text);
+        pto_text_free(&text);
+    }
+    unlink(path);
+    return status;
+}
+
+static pto_status read_sweep(pto_sweep_spec spec, const char *rows, pto_error *error)
 {
     spec.target = "exp";
     spec.base_chip = small_chip();
     pto_sweep *sweep = NULL;
     pto_status status = pto_sweep_create(&spec, &sweep, error);
-    if (status == PTO_OK && results)
-        status = pto_sweep_open_csv(sweep, results, error);
-    if (status == PTO_OK && pto_sweep_rows(sweep) == pto_sweep_points(sweep) &&
-        (status = pto_sweep_finish(sweep, error)) == PTO_OK) {
-        pto_text text = {0};
-        pto_sweep_json(sweep, &text);
-        pto_sweep_summary(sweep, &text);
-        pto_text_free(&text);
-    }
+    if (status == PTO_OK && rows)
+        status = resume(sweep, rows, error);
     pto_sweep_destroy(sweep);
     return status;
 }
@@ -301,12 +324,14 @@ static pto_status read_options(const char *text, size_t bytes, pto_error *error)
                                            .chip = words.word[2],
                                            .pareto = words.word[3]},
                           NULL, error);
-    char path[PATH_MAX];
     size_t skipped = PTO_MIN(strcspn(text, "\n") + 1, bytes);
+    if (option == CSV)
+        return read_sweep(spec, text + skipped, error);
+    char path[PATH_MAX];
     write_temporary(path, ".csv", text + skipped, bytes - skipped);
-    spec.shapes = option == SHAPES ? path : NULL;
-    pto_status status = option == VALIDATE ? read_measurements(path, text, error)
-                                           : read_sweep(spec, option == CSV ? path : NULL, error);
+    spec.shapes = path;
+    pto_status status =
+        option == VALIDATE ? read_measurements(path, text, error) : read_sweep(spec, NULL, error);
     unlink(path);
     return status;
 }

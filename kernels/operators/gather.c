@@ -3,6 +3,8 @@
  * index reaches it. If little of the input is wanted, each element is fetched by itself. */
 #include "kernels/operators/slices.h"
 
+#include <inttypes.h>
+
 /* The call's integers; fetching has the two after DIM. */
 enum { DIM = PTO_CALL_DIM, FETCHES = DIM + 3, INDEX_STRETCH, TABLE_COPIES };
 enum { WORD_BYTES = 4, WORK_WORDS = 3 };
@@ -221,6 +223,9 @@ static pto_value gather_in_ub(pto_recording *r, const pto_operator *op, const pt
 static pto_value gather_in_l1(pto_recording *r, const pto_operator *op, const pto_value *args)
 {
     (void)op;
+    int64_t cols = pto_static_extent(r, args[0].tensor, args[0].tensor->rank - 1);
+    if (args[4].integer < 1 || args[4].integer > cols)
+        return pto_refuse(r, "size must be 1 to %" PRId64, cols);
     pto_var *columns =
         PTO_DO(r, "getitem", args[0], PTO_LIST(PTO_SLICE(0, PTO_NONE), PTO_SLICE(0, args[4])));
     return pto_tensor_value(paged_rows(r, columns, args));

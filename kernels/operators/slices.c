@@ -17,6 +17,12 @@ static bool updates(const pto_call *call)
     return call->operand_count > SOURCE;
 }
 
+/* Whether one core must do the whole index. */
+static bool goes_in_order(const pto_call *call)
+{
+    return updates(call) && !call->integer[ADDS];
+}
+
 static int last_index_axis(const pto_call *call)
 {
     return (int)(call->integer[DIM] + call->integer[INDEX_RANK] - 1);
@@ -80,9 +86,8 @@ static aligned align(const pto_call *call)
 /* The sides of the pieces, which unlike tiles may have to hold the whole index. */
 static void piece_sides(const pto_call *call, const pto_block *whole, int64_t *side)
 {
-    bool in_order = updates(call) && !call->integer[ADDS];
     for (int axis = 0; axis < whole->rank; axis++)
-        side[axis] = in_order && index_axes(call) & PTO_BIT(axis)
+        side[axis] = goes_in_order(call) && index_axes(call) & PTO_BIT(axis)
                          ? whole->size[axis]
                          : call->integer[PTO_CALL_SIDES + axis];
 }
@@ -102,20 +107,18 @@ static int64_t count_pieces(pto_call *call, const pto_limits *limits)
     if (a.has_columns) {
         for (int axis = (int)call->integer[DIM]; axis <= last_index_axis(call); axis++)
             slices *= whole.size[axis];
-        bool in_order = updates(call) && !call->integer[ADDS];
-        int64_t wanted = in_order ? PTO_MAX(share / slices, LEAST_BURST_BYTES / size) : share;
+        int64_t wanted =
+            goes_in_order(call) ? PTO_MAX(share / slices, LEAST_BURST_BYTES / size) : share;
         cols = side[whole.rank - 1] =
             pto_even_side(pto_block_cols(&whole), PTO_MIN(wanted, (room - PTO_BLOCK_BYTES) / size),
                           PTO_BLOCK_BYTES / size);
-        share = in_order ? elements : share;
     }
-    /* A short slice costs as much as a burst of some length. */
-    int64_t row_bytes = pto_round_up(cols * size, PTO_BLOCK_BYTES) + PTO_BLOCK_BYTES;
-    int64_t rows = PTO_MAX(pto_ceil_div(elements / cols, call->tiling.cores),
-                           PTO_LEAST_PIECE_ELEMENTS / PTO_MAX(cols, PTO_BLOCK_BYTES));
-    pto_fit_rows(
-        side, &whole, index_axes(call),
-        PTO_MIN(PTO_MIN(room / row_bytes, MOST_ROWS), share == elements ? MOST_ROWS : rows));
+    int64_t rows = room / (pto_round_up(cols * size, PTO_BLOCK_BYTES) + PTO_BLOCK_BYTES);
+    /* For sharing the work, a short slice counts as a longer one. */
+    int64_t weight = PTO_MAX(cols, PTO_BLOCK_BYTES);
+    if (!goes_in_order(call))
+        rows = PTO_MIN(rows, pto_ceil_div(pto_core_share(call, elements / cols * weight), weight));
+    pto_fit_rows(side, &whole, index_axes(call), PTO_MIN(rows, MOST_ROWS));
     int64_t piece_side[PTO_MAX_RANK];
     piece_sides(call, &whole, piece_side);
     return pto_count_parts(&whole, piece_side);

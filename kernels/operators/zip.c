@@ -145,6 +145,8 @@ static pto_value interleave(pto_recording *r, const pto_operator *op, const pto_
 {
     (void)op;
     check_alike(r, args);
+    if (pto_record_failed(r))
+        return PTO_NONE;
     pto_var *input = args[0].tensor, *halves[2];
     pto_var *both = pto_zip(r, pto_in_lanes(r, input), pto_in_lanes(r, args[1].tensor));
     const pto_sym *valid[PTO_MAX_RANK], *corner[PTO_MAX_RANK];

@@ -27,7 +27,7 @@ pto_status pto_core_bytes_init(pto_core_bytes *core, pto_core_kind kind, const p
     for (pto_buffer buffer = 0; buffer < PTO_BUFFER_COUNT; buffer++) {
         if (pto_buffer_core(buffer) != kind)
             continue;
-        core->written_end[buffer] = core->buffer_bytes[buffer] = limits->buffer_bytes[buffer];
+        core->written[buffer][0].end = core->buffer_bytes[buffer] = limits->buffer_bytes[buffer];
         core->buffer[buffer] = aligned_bytes(limits->buffer_bytes[buffer]);
         if (!core->buffer[buffer]) {
             pto_core_bytes_free(core);
@@ -41,11 +41,14 @@ pto_status pto_core_bytes_init(pto_core_bytes *core, pto_core_kind kind, const p
 void pto_core_bytes_poison(pto_core_bytes *core)
 {
     for (pto_buffer buffer = 0; buffer < PTO_BUFFER_COUNT; buffer++) {
-        uint32_t begin = core->written_begin[buffer], end = core->written_end[buffer];
-        if (begin < end)
-            memset(core->buffer[buffer] + begin, PTO_POISON_BYTE, end - begin);
-        core->written_begin[buffer] = UINT32_MAX;
-        core->written_end[buffer] = 0;
+        for (int half = 0; half < 2; half++) {
+            uint32_t begin = core->written[buffer][half].begin,
+                     end = core->written[buffer][half].end;
+            if (begin < end)
+                memset(core->buffer[buffer] + begin, PTO_POISON_BYTE, end - begin);
+            core->written[buffer][half].begin = UINT32_MAX;
+            core->written[buffer][half].end = 0;
+        }
     }
 }
 
@@ -103,8 +106,11 @@ pto_status pto_execute(const pto_instr *instr, pto_core_bytes *core, uint8_t *co
             continue;
         has_work |= i == 0;
         if (access & PTO_WRITE) {
-            core->written_begin[buffer] = PTO_MIN(core->written_begin[buffer], span.addr);
-            core->written_end[buffer] = PTO_MAX(core->written_end[buffer], pto_span_end(span));
+            bool half = span.addr >= core->buffer_bytes[buffer] / 2;
+            uint32_t *begin = &core->written[buffer][half].begin,
+                     *end = &core->written[buffer][half].end;
+            *begin = PTO_MIN(*begin, span.addr);
+            *end = PTO_MAX(*end, pto_span_end(span));
         }
     }
     if (!has_work)

@@ -15,8 +15,11 @@ typedef struct {
     const pto_simd *simd;
     uint8_t *buffer[PTO_BUFFER_COUNT];
     uint32_t buffer_bytes[PTO_BUFFER_COUNT];
-    /* What has been written since the buffers were last all poison. */
-    uint32_t written_begin[PTO_BUFFER_COUNT], written_end[PTO_BUFFER_COUNT];
+    /* What has been written since the buffers were last all poison, by the half in which it
+     * begins: even a small task puts operands on both sides of UB. */
+    struct {
+        uint32_t begin, end;
+    } written[PTO_BUFFER_COUNT][2];
     pto_workspace copies, scratch;
     /* Writes of a TSCATTER that met an earlier one, where the chip defines no winner. */
     uint64_t duplicate_writes;

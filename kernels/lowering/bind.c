@@ -73,6 +73,7 @@ static pto_status lower(const bound_program *bound, pto_task_sink *sink, int64_t
     free(l.parameters);
     pto_scalars_free(&l.scalars);
     pto_fusion_free(l.fusion);
+    pto_planner_free(l.planner);
     pto_edges_free(l.edges);
     return status;
 }

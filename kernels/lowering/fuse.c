@@ -34,8 +34,7 @@ struct pto_fusion {
     pto_node *obstacle;
     remedy remedy;
     bool has_companions; /* so the obstacle may be theirs */
-    pto_vector_kernel *fused, *selected;
-    pto_placer placer;
+    pto_vector_kernel *fused;
 };
 
 void pto_fusion_free(pto_fusion *f)
@@ -43,8 +42,6 @@ void pto_fusion_free(pto_fusion *f)
     if (!f)
         return;
     free(f->fused);
-    free(f->selected);
-    pto_placer_free(&f->placer);
     free(f);
 }
 
@@ -54,11 +51,8 @@ static pto_fusion *fusion_of(pto_lowering *l)
         pto_fusion *f = l->fusion = malloc(sizeof *f);
         pto_lower_need_memory(l, f);
         f->l = l;
-        f->placer = (pto_placer){l->limits};
-        f->fused =
-            malloc(sizeof *f->fused + (PTO_MAX_FUSED_STEPS + MAX_STORES) * sizeof(pto_vector_step));
-        f->selected = malloc(sizeof *f->fused + PTO_MAX_VECTOR_STEPS * sizeof(pto_vector_step));
-        pto_lower_need_memory(l, f->fused && f->selected);
+        f->fused = malloc(pto_kernel_bytes(PTO_MAX_FUSED_STEPS + MAX_STORES));
+        pto_lower_need_memory(l, f->fused);
     }
     return l->fusion;
 }
@@ -467,9 +461,12 @@ static bool attempt(pto_fusion *f, pto_store lead, bool alone)
     if (done) {
         f->fused->step_count = f->now.step_count;
         f->fused->fold_axis = f->now.fold_axis;
-        pto_vector_select(l, f->fused, f->selected);
-        done = pto_vector_submit(l, f->selected, &f->placer, &lead, origin_of(&lead));
-        blocked(f, done ? NULL : middle_value(f), COMPUTE);
+        pto_vector_plan *plan = pto_vector_plan_for(l, f->fused, lead.share, origin_of(&lead));
+        done = plan;
+        if (!plan)
+            blocked(f, middle_value(f), COMPUTE);
+        else if (l->sink)
+            pto_vector_submit(l, plan, &lead);
     }
     for (int i = l->pending_count - 1; i >= 0 && done; i--)
         if (joined & PTO_BIT(i))

@@ -73,6 +73,7 @@ typedef struct {
 
 typedef struct pto_edges pto_edges;
 typedef struct pto_fusion pto_fusion;
+typedef struct pto_planner pto_planner;
 
 typedef struct {
     const pto_recording *r;
@@ -98,6 +99,7 @@ typedef struct {
         int64_t cursor_bytes, peak_bytes, roam_bytes, limit_bytes;
     } scratch;
     pto_fusion *fusion;
+    pto_planner *planner;
     pto_edges *edges;
 } pto_lowering;
 

@@ -2,7 +2,8 @@
  *
  * fuse.c writes the steps over up to six axes. vector_select.c merges axes, lays two of them along
  * a tile's rows and columns, and picks instructions. vector_plan.c cuts the domain into tasks and
- * tiles and places the tiles in UB. vector_emit.c emits one task. */
+ * tiles and places the tiles in UB. vector_cache.c reuses the work of those two, and vector_emit.c
+ * emits one task. */
 #ifndef PTO_KERNELS_LOWERING_VECTOR_H
 #define PTO_KERNELS_LOWERING_VECTOR_H
 
@@ -42,8 +43,9 @@ typedef struct {
     uint8_t kind, dtype, spread, input_count;
     uint16_t op, input[4];
     uint8_t mode, round, saturate, reversed, atomic;
-    uint8_t varies; /* mask of the axes along which it must be done again */
-    uint8_t copies; /* used in turn, `copy_bytes` apart */
+    uint8_t varies;     /* mask of the axes along which it must be done again */
+    uint8_t copies;     /* used in turn, `copy_bytes` apart */
+    uint8_t fused_step; /* the one that a transfer was selected for */
     uint32_t copy_bytes;
     uint64_t passes; /* mask of the passes along the fold axis that need it */
     pto_tile tile;
@@ -63,6 +65,26 @@ typedef struct {
     int64_t tile[PTO_AXES];                    /* at first the user's wish, or 0 */
     pto_vector_step step[];
 } pto_vector_kernel;
+
+/* The axes before `axis` are cut into single grains, and that axis into `parts`. */
+typedef struct {
+    int axis;
+    int64_t parts, tasks, grain[PTO_AXES];
+} pto_split;
+
+/* A selected kernel, and how its domain is shared among tasks. */
+typedef struct {
+    pto_vector_kernel *kernel;
+    const pto_origin *origin;
+    int64_t share; /* as in pto_store */
+    int64_t domain[PTO_AXES];
+    pto_split cut;
+} pto_vector_plan;
+
+static inline size_t pto_kernel_bytes(int step_count)
+{
+    return sizeof(pto_vector_kernel) + (size_t)step_count * sizeof(pto_vector_step);
+}
 
 static inline bool pto_step_has_strides(const pto_vector_step *step)
 {
@@ -91,10 +113,15 @@ pto_tile pto_step_scratch(const pto_vector_kernel *kernel, const pto_vector_step
 
 /* Rewrites `fused` into `kernel`. */
 void pto_vector_select(pto_lowering *l, pto_vector_kernel *fused, pto_vector_kernel *kernel);
-/* Submits the kernel's tasks. False if even its smallest tiles overflow UB. */
-bool pto_vector_submit(pto_lowering *l, pto_vector_kernel *kernel, pto_placer *placer,
-                       const pto_store *lead, const pto_origin *origin);
+/* Cuts the plan's kernel and places its tiles. False if even the smallest overflow UB. */
+bool pto_vector_fit(pto_lowering *l, pto_vector_plan *plan, pto_placer *placer);
+/* Does both, or finds them done. The plan lasts until the next call, and is NULL if nothing fits.
+ */
+pto_vector_plan *pto_vector_plan_for(pto_lowering *l, pto_vector_kernel *fused, int64_t share,
+                                     const pto_origin *origin);
+void pto_vector_submit(pto_lowering *l, pto_vector_plan *plan, const pto_store *lead);
 void pto_vector_emit(const pto_vector_kernel *kernel, pto_emitter *emitter);
 void pto_fusion_free(pto_fusion *fusion);
+void pto_planner_free(pto_planner *planner);
 
 #endif

@@ -13,20 +13,14 @@ enum {
     STEP_OVERHEAD_BYTES = 800, /* what a core moves in the time that it takes to start a step */
 };
 
-/* The axes before `axis` are cut into single grains, and that axis into `parts`. */
-typedef struct {
-    int axis;
-    int64_t parts, tasks, grain[PTO_AXES];
-} split;
-
-static int64_t grains(const pto_vector_kernel *k, const split *cut, int axis)
+static int64_t grains(const pto_vector_kernel *k, const pto_split *cut, int axis)
 {
     return pto_ceil_div(k->extent[axis], cut->grain[axis]);
 }
 
-static split choose_split(const pto_vector_kernel *k, int64_t cores, int waves, bool use_all)
+static pto_split choose_split(const pto_vector_kernel *k, int64_t cores, int waves, bool use_all)
 {
-    split best = {0, 1, 1};
+    pto_split best = {0, 1, 1};
     int64_t elements = 1;
     for (int axis = 0; axis < PTO_AXES; axis++) {
         int64_t usual = axis == PTO_AXIS_COLS ? PTO_ALIGNED_ELEMENTS : 1;
@@ -61,7 +55,7 @@ static split choose_split(const pto_vector_kernel *k, int64_t cores, int waves, 
 }
 
 /* Sets the kernel's part of the domain to that of one task. The first is the largest. */
-static void narrow_to_task(pto_vector_kernel *k, const int64_t *domain, const split *cut,
+static void narrow_to_task(pto_vector_kernel *k, const int64_t *domain, const pto_split *cut,
                            int64_t task)
 {
     for (int axis = cut->axis; axis >= 0; axis--) {
@@ -363,8 +357,7 @@ static void submit_task(pto_lowering *l, const pto_vector_kernel *k, const pto_o
                         : step->atomic              ? PTO_TOUCH_ATOMIC
                                                     : PTO_TOUCH_WRITE);
     }
-    pto_edges_submit(l, PTO_TASK_VECTOR, origin, k,
-                     sizeof *k + (size_t)k->step_count * sizeof k->step[0]);
+    pto_edges_submit(l, PTO_TASK_VECTOR, origin, k, pto_kernel_bytes(k->step_count));
 }
 
 static pto_vector_step *first_store(pto_vector_kernel *k)
@@ -375,44 +368,50 @@ static pto_vector_step *first_store(pto_vector_kernel *k)
     return step;
 }
 
-bool pto_vector_submit(pto_lowering *l, pto_vector_kernel *k, pto_placer *placer,
-                       const pto_store *lead, const pto_origin *origin)
+static int64_t count_shares(const pto_vector_plan *plan)
 {
-    pto_tiling tiling = pto_resolved_tiling(l, origin, PTO_TASK_VECTOR);
+    return plan->share ? pto_ceil_div(plan->domain[plan->kernel->fold_axis], plan->share) : 1;
+}
+
+bool pto_vector_fit(pto_lowering *l, pto_vector_plan *plan, pto_placer *placer)
+{
+    pto_vector_kernel *k = plan->kernel;
+    pto_tiling tiling = pto_resolved_tiling(l, plan->origin, PTO_TASK_VECTOR);
     k->l2_bypass = tiling.l2_bypass;
     for (int i = 0; i < k->step_count; i++)
         if (pto_dtype_bits(k->step[i].dtype) == 4)
             k->tile[PTO_AXIS_COLS] = pto_round_up(k->tile[PTO_AXIS_COLS], 2);
-    int64_t domain[PTO_AXES];
-    memcpy(domain, k->extent, sizeof domain);
-    int64_t shares = lead->share ? pto_ceil_div(domain[k->fold_axis], lead->share) : 1;
+    memcpy(plan->domain, k->extent, sizeof plan->domain);
     /* Further waves would spill onto the cores that are meant to stay idle. */
-    split cut = choose_split(k, PTO_MAX(tiling.cores / shares, 1),
+    plan->cut = choose_split(k, PTO_MAX(tiling.cores / count_shares(plan), 1),
                              tiling.cores == l->limits->vector_cores ? MAX_WAVES : 1,
-                             origin->tiling->cores > 0);
-    narrow_to_task(k, domain, &cut, 0);
-    if (lead->share)
-        k->extent[k->fold_axis] = lead->share;
+                             plan->origin->tiling->cores > 0);
+    narrow_to_task(k, plan->domain, &plan->cut, 0);
+    if (plan->share)
+        k->extent[k->fold_axis] = plan->share;
     assign_passes(k);
     placement p;
     p.l = l;
     p.k = k;
     p.placer = placer;
-    if (!fit_tiles(&p, &tiling))
-        return false;
-    for (int64_t share = 0; share < shares && l->sink; share++) {
-        if (lead->share) {
-            k->first[k->fold_axis] = share * lead->share;
+    return fit_tiles(&p, &tiling);
+}
+
+void pto_vector_submit(pto_lowering *l, pto_vector_plan *plan, const pto_store *lead)
+{
+    pto_vector_kernel *k = plan->kernel;
+    for (int64_t share = 0; share < count_shares(plan); share++) {
+        if (plan->share) {
+            k->first[k->fold_axis] = share * plan->share;
             k->extent[k->fold_axis] =
-                PTO_MIN(lead->share, domain[k->fold_axis] - share * lead->share);
+                PTO_MIN(plan->share, plan->domain[k->fold_axis] - share * plan->share);
             first_store(k)->offset = lead->place->at.offset +
                                      share * lead->place->at.stride[lead->value->statement->axis];
         }
-        for (int64_t task = 0; task < cut.tasks; task++) {
-            narrow_to_task(k, domain, &cut, task);
-            submit_task(l, k, origin);
+        for (int64_t task = 0; task < plan->cut.tasks; task++) {
+            narrow_to_task(k, plan->domain, &plan->cut, task);
+            submit_task(l, k, plan->origin);
         }
     }
     pto_edges_commit(l);
-    return true;
 }

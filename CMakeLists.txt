@@ -41,8 +41,10 @@ include(cmake/simd.cmake)
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
      base/*.c isa/*.c models/*.c traces/*.c kernels/*.c sim/*.c)
 list(FILTER library_sources EXCLUDE REGEX "/(isa/simd|sim/cli)/")
-file(GLOB golden_sources kernels/golden/*.c) # plain loops, which these let the compiler vectorise
-set_source_files_properties(${golden_sources} PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
+if(NOT PTOSIM_SANITIZE) # the references are plain loops, which these options vectorise
+  file(GLOB golden_sources kernels/golden/*.c)
+  set_source_files_properties(${golden_sources} PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
+endif()
 add_library(ptosim STATIC ${library_sources} ${simd_objects})
 target_link_libraries(ptosim PUBLIC PkgConfig::PTOSIM_DEPS Threads::Threads ${CMAKE_DL_LIBS} csv m)
 

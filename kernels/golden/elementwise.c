@@ -15,6 +15,14 @@ static double real_remainder(double a, double b)
     return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
+/* Infinities are as in Python. */
+static double floor_quotient(double a, double b)
+{
+    if (isinf(b) && isfinite(a))
+        return a != 0 && (a < 0) != (b < 0) ? -1 : 0;
+    return isinf(a) && b != 0 ? NAN : floor(a / b);
+}
+
 static double as_half(double value)
 {
     pto_golden_round(PTO_FP16, PTO_ROUND_RINT, &value, 1);

@@ -158,7 +158,7 @@ static double swiglu(const line *l)
 {
     for (int64_t i = 0; i < l->n / 2; i++)
         l->y[i] = l->x[i] / (1 + exp(-l->x[i])) * l->x[l->n / 2 + i];
-    return 0;
+    return 0x1p-98 * largest_size(l->x, l->n); /* what is lost where exp overflows FP32 */
 }
 
 static double rope(const line *l)
@@ -171,7 +171,7 @@ static double rope(const line *l)
 
 static double dynamic_quant(const line *l)
 {
-    l->z[0] = largest_size(l->x, l->n) / 127;
+    l->z[0] = isnan(l->x[best(l, 1)]) ? NAN : largest_size(l->x, l->n) / 127;
     for (int64_t i = 0; i < l->n; i++)
         l->y[i] = l->z[0] > 0 && isfinite(l->x[i]) ? rint(l->x[i] / l->z[0]) : 0;
     return 0;

@@ -125,3 +125,30 @@ def test_the_manual_names_every_kernel_and_parameter(ptosim):
     listed = re.findall(r"(?m)^ *(\w+)", ptosim("list kernels").stdout)
     assert len(listed) > 100
     assert set(listed) - set(re.findall(r"\w+", quoted)) == set()
+
+
+def awkward_values(dtype, seed):
+    """Rows of extremes: specials, zeros, equal values, and magnitudes far apart."""
+    random = np.random.default_rng(seed)
+    if dtype == "int32":
+        return random.choice([0, 1, -1, 7, -(2**31), 2**31 - 1, 123456789], (6, 64)).astype(dtype)
+    x = random.standard_normal((6, 64))
+    x[0, random.choice(64, 12)] = [np.inf, -np.inf, np.nan] * 4
+    x[1], x[2, ::2] = 0, 3
+    x[3] *= 40
+    x[4] *= 10 ** random.uniform(-7, 4, 64)
+    return x.astype(dtype)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16", "int32"])
+def test_references_hold_on_awkward_values(ptosim, tmp_path, dtype):
+    np.save(tmp_path / "x.npy", awkward_values(dtype, 1))
+    np.save(tmp_path / "other.npy", awkward_values(dtype, 2))
+    unary, binary = "sum amax argmin sort cumsum cast", "div floor_div remainder pow maximum"
+    if dtype != "int32":
+        unary += " softmax layer_norm swiglu silu gelu dynamic_quant quant_mx var"
+        binary += " expand_exp_dif"
+    for kernel in f"{unary} {binary}".split():
+        other = "--in other=other.npy" if kernel in binary.split() else ""
+        report = ptosim.json(f"run {kernel} shape=6x64 dtype={dtype} --in x=x.npy {other}")
+        assert report["golden"] == "pass"

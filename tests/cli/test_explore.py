@@ -160,7 +160,8 @@ def test_another_sweeps_file_is_left_alone(ptosim, tmp_path, other):
 )
 def test_shapes(ptosim, tmp_path, text):
     (tmp_path / "shapes.csv").write_text(text, newline="")
-    ptosim("sweep matmul --shapes shapes.csv dtype=fp16,fp32 --csv rows.csv")
+    ptosim("sweep matmul --shapes shapes.csv dtype=fp16,fp32 --csv rows.csv --report r.html")
+    assert '"=up"' in (tmp_path / "r.html").read_text()
     rows = table(tmp_path / "rows.csv")
     assert [next(iter(row.values())) for row in rows] == ["'=up", "'=up", "down", "down"]
     run = ptosim.json("run matmul m=128 n=64 dtype=fp32 --set cube_cores=4 --timing-only")

@@ -96,20 +96,21 @@ def test_a_worker_that_sees_another_file_is_refused(client):
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_local_rows(client):
-    victims = list(client.run(os.getpid).values())[:1]
-    killed_at = []
+    workers = list(client.run(os.getpid).values())
+    victims = workers[:1]
 
-    def kill_one(rows, points):
-        if victims and rows >= 5:
+    def kill_one(*_):
+        if victims:
             os.kill(victims.pop(), signal.SIGKILL)
-            killed_at.append(client.run_on_scheduler(unfinished))
 
-    def unfinished(dask_scheduler):
-        return sum(task.state != "memory" for task in dask_scheduler.tasks.values())
-
-    study = STUDY | {"k": 16384, "chip": ptosim.Chip("910b3")}
-    remote = ptosim.sweep("matmul", **study, client=client, csv="remote.csv", progress=kill_one)
-    assert killed_at[0] > 0
+    # Once stopped, the victim is sure to die with points that it was given.
+    os.kill(victims[0], signal.SIGSTOP)
+    study = STUDY | {"chip": ptosim.Chip("910b3")}
+    try:
+        remote = ptosim.sweep("matmul", **study, client=client, csv="remote.csv", progress=kill_one)
+        assert len(workers) == 2 and not victims
+    finally:
+        kill_one()
     assert remote == ptosim.sweep("matmul", **study, csv="local.csv")
     assert Path("remote.csv").read_text() == Path("local.csv").read_text()
     assert {row["status"] for row in remote} == {"ok", "illegal"}

@@ -3,7 +3,9 @@
 include(CMakePackageConfigHelpers)
 
 # So that building the command alone, as scripts/ptosim does, leaves a tree that can be installed.
-add_dependencies(ptosim_cli ptosim_systemc)
+if(NOT PTOSIM_SANITIZE)
+  add_dependencies(ptosim_cli ptosim_systemc)
+endif()
 
 install(TARGETS ptosim_cli DESTINATION bin)
 install(TARGETS ptosim_engine DESTINATION lib/ptosim)

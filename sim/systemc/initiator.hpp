@@ -176,7 +176,7 @@ class Initiator : public sc_core::sc_module,
 
     void work()
     {
-        sc_core::sc_event woken;
+        sc_core::sc_event &woken = worker_events.emplace_back();
         for (;;) {
             while (jobs.empty()) {
                 sleeping_workers.push_back(&woken);
@@ -252,6 +252,7 @@ class Initiator : public sc_core::sc_module,
 
     // Blocking transport takes a thread for each transaction in flight.
     unsigned workers = 0;
+    std::deque<sc_core::sc_event> worker_events;
     std::vector<sc_core::sc_event *> sleeping_workers;
 
     // Non-blocking transport has one request open at a time, which is how a target pushes back.

@@ -51,9 +51,10 @@ static json_t *head_json(const pto_sweep *sweep)
     }
     pto_text title = {0};
     pto_sweep_title(sweep, &title);
-    json_t *head = json_pack(
-        "{s:o, s:I, s:o, s:o, s:o}", "program", pto_json_text(pto_text_str(&title)), "points",
-        (json_int_t)sweep->grid.points, "axes", axes, "tuned", tuned, "pareto_columns", costs);
+    json_t *head = json_pack("{s:o, s:I, s:o, s:o, s:o}", "program",
+                             title.failed ? NULL : pto_json_text(pto_text_str(&title)), "points",
+                             (json_int_t)sweep->grid.points, "axes", axes, "tuned", tuned,
+                             "pareto_columns", costs);
     pto_text_free(&title);
     return head;
 }

@@ -75,7 +75,7 @@ class NpuBase : public sc_core::sc_module
                                             const sc_core::sc_time &delay);
     void serve_launches();
 
-    std::deque<Loaded> programs; // a load during a launch must not move the others
+    std::deque<Loaded> programs;        // a load during a launch must not move the others
     std::unique_ptr<Launcher> launcher; // destroyed first: an unfinished launch uses its program
     double clock_mhz;
     uint64_t status = 0, selected = 0, memory_base = 0, launches = 0;

@@ -26,8 +26,10 @@ static int compression_level(const ptt_writer *writer)
     uint8_t sample[SAMPLE_BYTES * 3 / 4];
     uLongf bytes = sizeof sample;
     const uint8_t *middle = writer->raw + (writer->count - SAMPLE_BYTES) / 2;
-    return compress2(sample, &bytes, middle, SAMPLE_BYTES, Z_BEST_SPEED) == Z_OK ? Z_BEST_SPEED
-                                                                                 : Z_NO_COMPRESSION;
+    int outcome = compress2(sample, &bytes, middle, SAMPLE_BYTES, Z_BEST_SPEED);
+    if (outcome == Z_MEM_ERROR)
+        writer->output->status = pto_out_of_memory(writer->output->error);
+    return outcome == Z_OK ? Z_BEST_SPEED : Z_NO_COMPRESSION;
 }
 
 void ptt_flush(ptt_writer *writer)

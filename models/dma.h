@@ -44,6 +44,9 @@ uint64_t pto_transfer_init(pto_transfer *transfer, const pto_instr *instr,
                            const pto_tensor *tensors);
 void pto_transfer_free(pto_transfer *transfer);
 
+/* Where its next window begins. */
+int64_t pto_transfer_address(const pto_transfer *transfer);
+
 /* Issues the next window at `now_cycle`. False when the host's memory runs out. */
 bool pto_dma_advance(const pto_dma *dma, pto_memory_system *memory, pto_transfer *transfer,
                      uint64_t now_cycle, uint32_t token, pto_dma_step *step);

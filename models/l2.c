@@ -1,6 +1,6 @@
 /* With first-in, first-out replacement a line is present exactly while its stamp is among the last
  * `capacity` given. So a line needs only its stamp, a hit changes nothing, and a burst that was
- * read before still hits as long as its oldest stamp does. */
+ * read or written before still hits as long as its oldest stamp does. */
 #include "models/l2.h"
 
 #include <stdlib.h>
@@ -9,8 +9,11 @@
 enum {
     PAGE_BITS = 9,
     PAGE_LINES = 1 << PAGE_BITS,
+    LONG_STRETCH_LINES = 6,
+    RUNS_FETCHED_AHEAD = 12,
+    LINES_WORTH_REMEMBERING = 8,
     FEWEST_REMEMBERED = 256,
-    MOST_REMEMBERED = 1 << 16,
+    MOST_REMEMBERED = 1 << 14,
     FIRST_SWEEP_PAGES = 1024
 };
 
@@ -20,8 +23,9 @@ typedef struct {
 } stamp_page;
 
 typedef struct {
-    pto_burst burst;
+    _Alignas(64) pto_burst burst; /* an entry is one line of the host's cache */
     uint64_t oldest, newest, lines;
+    bool written; /* so all its lines are dirty */
 } remembered_burst;
 
 struct pto_l2 {
@@ -126,6 +130,37 @@ typedef struct {
     void *context;
 } visit_state;
 
+/* Brings in a stretch at once if none of its lines is there and the slots do not wrap round. */
+PTO_INLINE bool miss_all(pto_l2 *l2, stamp_page *page, int64_t line, uint64_t count, bool writes,
+                         visit_state *visit)
+{
+    uint64_t *stamps = &page->stamp[(uint64_t)line % PAGE_LINES], first = l2->stamp + 1,
+             absent_up_to = PTO_MAX(l2->stamp, l2->capacity) - l2->capacity, borrows = 0;
+    if (stamps[0] > absent_up_to || l2->slot + count >= l2->capacity)
+        return false;
+#pragma GCC unroll 4
+    for (uint64_t i = 1; i < count; i++)
+        borrows |= absent_up_to - stamps[i];
+    if (borrows >> 63)
+        return false;
+#pragma GCC unroll 4
+    for (uint64_t i = 0; i < count; i++)
+        stamps[i] = first + i;
+    if (l2->dirty) {
+        int64_t *dirty = &l2->dirty[l2->slot + 1];
+        for (uint64_t i = 0; first > l2->capacity && i < count; i++)
+            visit->outcome.written_back_lines += dirty[i] != 0;
+#pragma GCC unroll 4
+        for (uint64_t i = 0; i < count; i++)
+            dirty[i] = writes ? line + 1 + (int64_t)i : 0;
+    }
+    l2->slot += count;
+    visit->outcome.miss_lines += count;
+    visit->outcome.newest = page->newest = l2->stamp += count;
+    visit->oldest = PTO_MIN(visit->oldest, first);
+    return true;
+}
+
 /* The lines from `line` to before `end`, which lie in one page. */
 PTO_INLINE bool touch_stretch(pto_l2 *l2, int64_t line, int64_t end, pto_l2_access_kind kind,
                               visit_state *visit)
@@ -136,6 +171,9 @@ PTO_INLINE bool touch_stretch(pto_l2 *l2, int64_t line, int64_t end, pto_l2_acce
     stamp_page *page = index < l2->pages.count ? l2->pages.items[index] : NULL;
     if (PTO_UNLIKELY(!page && !bypasses && !(page = add_page(l2, index))))
         return false;
+    if (end - line >= LONG_STRETCH_LINES && !bypasses && !visit->on_line &&
+        miss_all(l2, page, line, (uint64_t)(end - line), writes, visit))
+        return true;
     const uint64_t capacity = l2->capacity;
     uint64_t last_stamp = l2->stamp, slot = l2->slot;
     int64_t *dirty = l2->dirty;
@@ -175,6 +213,10 @@ PTO_INLINE bool touch_runs(pto_l2 *l2, pto_burst burst, pto_l2_access_kind kind,
 {
     int shift = l2->line_shift;
     for (; burst.count > 0; burst.count--, burst.address += burst.stride_bytes) {
+        /* Each run's stamps are a miss in the host's own cache. */
+        uint64_t ahead = (uint64_t)(burst.address + RUNS_FETCHED_AHEAD * burst.stride_bytes) >> shift;
+        if (ahead >> PAGE_BITS < l2->pages.count && l2->pages.items[ahead >> PAGE_BITS])
+            __builtin_prefetch(&l2->pages.items[ahead >> PAGE_BITS]->stamp[ahead % PAGE_LINES]);
         int64_t end = ((burst.address + burst.run_bytes - 1) >> shift) + 1;
         for (int64_t line = burst.address >> shift, next; line < end; line = next) {
             next = PTO_MIN((line | (PAGE_LINES - 1)) + 1, end);
@@ -198,11 +240,21 @@ static bool touch_lines(pto_l2 *l2, const pto_burst *burst, pto_l2_access_kind k
     return done;
 }
 
+static remembered_burst *pair_for(const pto_l2 *l2, int64_t address)
+{
+    return &l2->remembered[pto_mix64((uint64_t)address) & (l2->remembered_count - 2)];
+}
+
+void pto_l2_expect(const pto_l2 *l2, int64_t address)
+{
+    for (int i = 0; l2->remembered && i < 2; i++)
+        __builtin_prefetch(pair_for(l2, address) + i);
+}
+
 /* The burst's own entry, or else the one of its pair that is closer to being of no use. */
 static remembered_burst *entry_for(const pto_l2 *l2, const pto_burst *burst)
 {
-    remembered_burst *pair =
-        &l2->remembered[pto_mix64((uint64_t)burst->address) & (l2->remembered_count - 2)];
+    remembered_burst *pair = pair_for(l2, burst->address);
     for (int i = 0; i < 2; i++)
         if (memcmp(&pair[i].burst, burst, sizeof *burst) == 0)
             return &pair[i];
@@ -213,10 +265,10 @@ static bool remember_more(pto_l2 *l2)
 {
     remembered_burst *old = l2->remembered;
     size_t old_count = l2->remembered_count, count = old ? 4 * old_count : FEWEST_REMEMBERED;
-    remembered_burst *larger = calloc(count, sizeof *larger);
+    remembered_burst *larger = aligned_alloc(_Alignof(remembered_burst), count * sizeof *larger);
     if (!larger)
         return false;
-    l2->remembered = larger;
+    l2->remembered = memset(larger, 0, count * sizeof *larger);
     l2->remembered_count = count;
     l2->forgotten_count = 0;
     for (size_t i = 0; old && i < old_count; i++)
@@ -226,25 +278,31 @@ static bool remember_more(pto_l2 *l2)
     return true;
 }
 
-static bool read_burst(pto_l2 *l2, const pto_burst *burst, visit_state *visit)
+static bool touch_burst(pto_l2 *l2, const pto_burst *burst, pto_l2_access_kind kind,
+                        visit_state *visit)
 {
-    if (burst->count < 8)
-        return touch_lines(l2, burst, PTO_L2_READ, visit);
+    bool strided = burst->count >= LINES_WORTH_REMEMBERING, writes = kind == PTO_L2_WRITE;
+    if ((kind != PTO_L2_READ && !writes) ||
+        (!strided && burst->count * burst->run_bytes >> l2->line_shift < LINES_WORTH_REMEMBERING))
+        return touch_lines(l2, burst, kind, visit);
     if (l2->forgotten_count >= l2->remembered_count / 8 && l2->remembered_count < MOST_REMEMBERED &&
         !remember_more(l2))
         return false;
     remembered_burst *known = entry_for(l2, burst);
-    if (is_present(l2, known->oldest)) {
-        if (memcmp(&known->burst, burst, sizeof *burst) == 0) {
-            visit->outcome = (pto_l2_outcome){.hit_lines = known->lines, .newest = known->newest};
-            return true;
-        }
-        l2->forgotten_count++;
+    bool in_use = is_present(l2, known->oldest),
+         same = memcmp(&known->burst, burst, sizeof *burst) == 0;
+    if (in_use && same && (known->written || !writes)) {
+        visit->outcome = (pto_l2_outcome){.hit_lines = known->lines, .newest = known->newest};
+        return true;
     }
-    if (!touch_lines(l2, burst, PTO_L2_READ, visit))
+    if (!touch_lines(l2, burst, kind, visit))
         return false;
-    *known = (remembered_burst){*burst, visit->oldest, visit->outcome.newest,
-                                visit->outcome.hit_lines + visit->outcome.miss_lines};
+    /* Most other bursts that miss are of a stream, and never come again. */
+    if (visit->outcome.hit_lines || (strided && !writes)) {
+        l2->forgotten_count += in_use && !same;
+        *known = (remembered_burst){*burst, visit->oldest, visit->outcome.newest,
+                                    visit->outcome.hit_lines + visit->outcome.miss_lines, writes};
+    }
     return true;
 }
 
@@ -264,8 +322,7 @@ bool pto_l2_access(pto_l2 *l2, const pto_burst *burst, pto_l2_access_kind kind,
     if ((kind == PTO_L2_WRITE || kind == PTO_L2_WRITE_BYPASS) && !l2->dirty && !track_dirt(l2))
         return false;
     uint64_t full_at = PTO_MAX(l2->stamp, l2->capacity);
-    bool done =
-        kind == PTO_L2_READ ? read_burst(l2, burst, &visit) : touch_lines(l2, burst, kind, &visit);
+    bool done = touch_burst(l2, burst, kind, &visit);
     *outcome = visit.outcome;
     outcome->replaced_lines = PTO_MAX(l2->stamp, full_at) - full_at;
     return done;

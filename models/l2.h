@@ -40,6 +40,9 @@ bool pto_l2_fits(const pto_l2 *l2, const pto_chip *chip);
 bool pto_l2_access(pto_l2 *l2, const pto_burst *burst, pto_l2_access_kind kind,
                    pto_l2_outcome *outcome, pto_l2_line_fn *on_line, void *context);
 
+/* A hint for the host's speed alone: a burst will soon start at this address. */
+void pto_l2_expect(const pto_l2 *l2, int64_t address);
+
 /* Each line is stamped, as it comes in, with the next number. This is the last stamp given. */
 uint64_t pto_l2_stamp(const pto_l2 *l2);
 

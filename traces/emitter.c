@@ -27,6 +27,13 @@ typedef struct {
 /* Many streams are read in turn, so small batches keep them all in the host's cache. */
 enum { SLOTS_PER_SHARED_BATCH = 16 };
 
+/* A stack for kernels. Between lanes, it can pass to another stream of its group. */
+struct pto_kernel_stack {
+    pto_coroutine *coroutine;
+    pto_emitter *emitter;
+    pto_kernel_stack *next_idle;
+};
+
 struct pto_emitter {
     pto_stream_group *group, own_group;
     pto_memo *memo;          /* the group's when the lane began */
@@ -35,7 +42,7 @@ struct pto_emitter {
     uint32_t one_offs_begun; /* the rest have never been touched */
     const pto_program *program;
     pto_answers *answers;
-    pto_coroutine *coroutine;
+    pto_kernel_stack *stack; /* while the kernel is under way */
     stream_state state;
     const pto_task *task;
     int lane;
@@ -59,7 +66,7 @@ static void hand_over(pto_emitter *emitter, int32_t keep, stream_state state)
     pto_lookahead_close(&emitter->window, keep);
     emitter->state = state;
     if (emitter->window.taken < emitter->window.first || state != RUNNING)
-        pto_coroutine_yield(emitter->coroutine);
+        pto_coroutine_yield(emitter->stack->coroutine);
 }
 
 _Noreturn void pto_emit_fail(pto_emitter *emitter, const pto_error *error)
@@ -348,13 +355,49 @@ static void take_memo(pto_emitter *emitter)
 
 static void serve_tasks(void *context)
 {
-    pto_emitter *emitter = context;
-    for (;;) {
+    for (const pto_kernel_stack *stack = context;;) {
+        pto_emitter *emitter = stack->emitter;
         take_memo(emitter);
         emitter->program->ops->emit(emitter->program, emitter->task, emitter->lane, emitter);
         push_scalar_work(emitter, 0);
         hand_over(emitter, 0, ENDED);
     }
+}
+
+static void free_stack(pto_kernel_stack *stack)
+{
+    if (stack)
+        pto_coroutine_destroy(stack->coroutine);
+    free(stack);
+}
+
+/* NULL when memory runs out. */
+static pto_kernel_stack *take_stack(pto_stream_group *group)
+{
+    pto_kernel_stack *stack = group->idle_stacks;
+    if (stack) {
+        group->idle_stacks = stack->next_idle;
+    } else if ((stack = malloc(sizeof *stack)) &&
+               !(stack->coroutine = pto_coroutine_create(serve_tasks, stack))) {
+        free(stack);
+        return NULL;
+    }
+    return stack;
+}
+
+/* Runs the kernel until it hands something over. False when memory runs out. */
+static bool run_kernel(pto_stream *stream)
+{
+    if (!stream->stack && !(stream->stack = take_stack(stream->group)))
+        return false;
+    stream->stack->emitter = stream;
+    pto_coroutine_resume(stream->stack->coroutine);
+    if (stream->state == ENDED) {
+        stream->stack->next_idle = stream->group->idle_stacks;
+        stream->group->idle_stacks = stream->stack;
+        stream->stack = NULL;
+    }
+    return true;
 }
 
 static void tidy_lane(pto_stream *stream)
@@ -364,10 +407,8 @@ static void tidy_lane(pto_stream *stream)
         call.cleanup(call.pointer);
     }
     pto_asker_finish(stream->answers, &stream->asker);
-    if (stream->state == RUNNING || stream->state == FAILED) {
-        pto_coroutine_destroy(stream->coroutine);
-        stream->coroutine = NULL;
-    }
+    free_stack(stream->stack);
+    stream->stack = NULL;
     stream->state = IDLE;
 }
 
@@ -393,6 +434,8 @@ void pto_stream_join(pto_stream *stream, pto_stream_group *group)
 void pto_stream_group_free(pto_stream_group *group)
 {
     pto_memo_release(group->memo);
+    while (group->idle_stacks)
+        free_stack(take_stack(group));
 }
 
 void pto_stream_destroy(pto_stream *stream)
@@ -400,7 +443,6 @@ void pto_stream_destroy(pto_stream *stream)
     if (!stream)
         return;
     tidy_lane(stream);
-    pto_coroutine_destroy(stream->coroutine);
     pto_placer_free(&stream->placer);
     pto_lookahead_free(&stream->window);
     pto_memo_release(stream->memo);
@@ -436,11 +478,9 @@ pto_status pto_stream_next(pto_stream *stream, pto_batch *batch, pto_error *erro
 {
     *batch = (pto_batch){0};
     pto_lookahead *window = &stream->window;
-    if ((stream->state == STARTING || stream->state == RUNNING) && window->taken == window->first) {
-        if (!stream->coroutine && !(stream->coroutine = pto_coroutine_create(serve_tasks, stream)))
-            return pto_out_of_memory(error);
-        pto_coroutine_resume(stream->coroutine);
-    }
+    if ((stream->state == STARTING || stream->state == RUNNING) && window->taken == window->first &&
+        !run_kernel(stream))
+        return pto_out_of_memory(error);
     if (!pto_lookahead_take(window, stream->group == &stream->own_group ? PTO_LOOKAHEAD_SLOTS
                                                                         : SLOTS_PER_SHARED_BATCH))
         return pto_out_of_memory(error);

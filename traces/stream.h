@@ -5,6 +5,7 @@
 #include "traces/answers.h"
 
 typedef struct pto_emitter pto_stream;
+typedef struct pto_kernel_stack pto_kernel_stack;
 
 /* Valid until the stream is next used. A count of 0 is the end of the stream. */
 typedef struct {
@@ -18,10 +19,11 @@ pto_stream *pto_stream_create(const pto_program *program, const pto_limits *limi
 void pto_stream_destroy(pto_stream *stream);
 
 /* Streams of one program and chip that one thread reads in turn. They prepare an instruction once
- * for all, and agree on its `kin`. All zeros is a group without members. */
+ * for all, agree on its `kin`, and share stacks. All zeros is a group without members. */
 typedef struct {
     struct pto_memo *memo;
     uint32_t last_kin;
+    pto_kernel_stack *idle_stacks;
 } pto_stream_group;
 
 /* Call it before the stream is started. The group must outlive the stream. */

@@ -206,6 +206,13 @@ PTO_INLINE void spend(pto_timing *timing, const pto_timed *timed, pto_path_cause
     end->step = pto_path_add(&timing->path, end->step, cause, timed, end->free_cycle);
 }
 
+static pto_status schedule_window(pto_timing *timing, pto_core *core, pto_pipe id, uint64_t cycle)
+{
+    const pto_pipe_state *pipe = &core->pipe[id];
+    pto_l2_expect(timing->memory.l2, pto_transfer_address(&pipe->transfers[pipe->head & pipe->mask]));
+    return pto_schedule(timing, cycle, core, PTO_EVENT_TRANSFER, id);
+}
+
 static pto_status begin_transfer(pto_timing *timing, pto_core *core, pto_pipe id, pto_timed *timed)
 {
     pto_pipe_state *pipe = &core->pipe[id];
@@ -219,7 +226,7 @@ static pto_status begin_transfer(pto_timing *timing, pto_core *core, pto_pipe id
         pipe->done_cycle = start;
         pipe->done_step = pipe->free_step;
     }
-    return pto_schedule(timing, start, core, PTO_EVENT_TRANSFER, id);
+    return schedule_window(timing, core, id, start);
 }
 
 /* Times a pipe's queue from its head until it is empty or blocked. */
@@ -572,7 +579,7 @@ pto_status pto_core_window_done(pto_timing *timing, pto_core *core, pto_pipe id)
     pipe->hbm_wait_cycles += pipe->step.hbm_wait_cycles;
     PTO_NOTIFY(timing, transferred, timing->now, pipe->step.free_cycle, &timing->memory.traffic);
     if (!pipe->step.last)
-        return pto_schedule(timing, pipe->step.free_cycle, core, PTO_EVENT_TRANSFER, id);
+        return schedule_window(timing, core, id, pipe->step.free_cycle);
     pto_transfer_free(&pipe->transfers[pipe->head & pipe->mask]);
     pipe->transferring = false;
     uint32_t stirred = PTO_BIT(id);

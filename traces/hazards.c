@@ -62,7 +62,7 @@ static bool insert(pto_hazards *hazards, pto_buffer buffer, size_t at, pto_inter
 
 /* Cuts and fills intervals so that some of them cover exactly an operand, and records the access.
  */
-static bool record_range(pto_hazards *hazards, pto_reach *reach, const newcomer *instr)
+static bool record_range(pto_hazards *hazards, const pto_reach *reach, const newcomer *instr)
 {
     pto_buffer buffer = reach->buffer;
     uint32_t begin = reach->begin, end = reach->end;
@@ -82,8 +82,6 @@ static bool record_range(pto_hazards *hazards, pto_reach *reach, const newcomer 
                 hazards->intervals[buffer].items[at + 1].begin = cut;
             at += next.begin < begin;
         } else {
-            if (begin == reach->begin)
-                reach->hint = (uint16_t)at;
             record(&hazards->intervals[buffer].items[at++], reach->writes, instr);
             begin = next.end;
         }
@@ -128,11 +126,11 @@ static __attribute__((noinline)) void add_global(pto_hazards *hazards, const pto
     *slot = (pto_global_use){tensor, instr->stamp, (uint8_t)instr->pipe, writes, *box};
 }
 
-/* For when some operand is not exactly a row of intervals, or is not where its hint says. */
-static __attribute__((noinline)) bool add_afresh(pto_hazards *hazards, pto_prepared *prepared,
+/* For when some operand is not exactly a row of intervals. */
+static __attribute__((noinline)) bool add_afresh(pto_hazards *hazards, const pto_prepared *prepared,
                                                  newcomer self)
 {
-    pto_reach *first = prepared->reach, *last = first + prepared->reach_count;
+    const pto_reach *first = prepared->reach, *last = first + prepared->reach_count;
     for (const pto_reach *reach = first; reach < last; reach++) {
         const pto_interval *intervals = hazards->intervals[reach->buffer].items;
         size_t count = hazards->intervals[reach->buffer].count;
@@ -140,24 +138,29 @@ static __attribute__((noinline)) bool add_afresh(pto_hazards *hazards, pto_prepa
              at < count && intervals[at].begin < reach->end; at++)
             gather(&intervals[at], reach->writes, &self);
     }
-    for (pto_reach *reach = first; reach < last; reach++)
+    for (const pto_reach *reach = first; reach < last; reach++)
         if (!record_range(hazards, reach, &self))
             return false;
     return true;
 }
 
-/* The intervals that an operand's hint leads to, if together they are exactly its bytes. */
+/* Intervals that together are exactly the bytes of an operand. */
 typedef struct {
     pto_interval *first, *last;
 } interval_row;
 
-PTO_INLINE bool gather_hinted(pto_hazards *hazards, const pto_reach *reach, const newcomer *instr,
+PTO_INLINE bool gather_row(pto_hazards *hazards, pto_reach *reach, const newcomer *instr,
                               interval_row *row)
 {
     size_t count = hazards->intervals[reach->buffer].count;
-    if (reach->hint >= count)
-        return false;
-    pto_interval *items = hazards->intervals[reach->buffer].items, *at = &items[reach->hint];
+    pto_interval *items = hazards->intervals[reach->buffer].items;
+    size_t first = reach->hint;
+    if (PTO_UNLIKELY(first >= count || items[first].begin != reach->begin)) {
+        if ((first = find(items, count, reach->begin)) == count)
+            return false;
+        reach->hint = (uint16_t)first;
+    }
+    pto_interval *at = &items[first];
     row->first = at;
     for (uint32_t begin = reach->begin; at->begin == begin; begin = at++->end) {
         gather(at, reach->writes, instr);
@@ -178,7 +181,7 @@ bool pto_hazards_add(pto_hazards *hazards, pto_prepared *prepared, int64_t shift
     interval_row rows[PTO_MAX_TILES];
     size_t count = prepared->reach_count;
     for (size_t i = 0; i < count; i++)
-        if (PTO_UNLIKELY(!gather_hinted(hazards, &prepared->reach[i], &self, &rows[i])))
+        if (PTO_UNLIKELY(!gather_row(hazards, &prepared->reach[i], &self, &rows[i])))
             return add_afresh(hazards, prepared, self);
     for (size_t i = 0; i < count; i++)
         for (pto_interval *at = rows[i].first; at <= rows[i].last; at++)

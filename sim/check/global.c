@@ -68,7 +68,7 @@ static bool find_pattern(trial *self, pto_pattern_key *key)
 
 void pto_check_global(pto_checker *checker, pto_checked_lane *lane, const pto_instr *instr)
 {
-    trial self = {{0, follows_in_gang, conflict},
+    trial self = {{0, follows_in_gang, conflict, .is_quick = true},
                   checker,
                   lane->gang,
                   lane,

@@ -243,10 +243,11 @@ static void check(pto_ledger_pool *pool, pto_ledger *ledger, const pto_access_re
         const pto_series *series = &pool->nodes.items[pool->found.items[i]].series;
         if (series->first.pattern->key.tensor != key->tensor)
             continue;
-        pto_series near = part_near(series, box);
-        if (near.count == 0)
-            continue;
-        find_conflict(&near, box, judge);
+        if (!judge->is_quick || !judge->follows(judge, series)) {
+            pto_series near = part_near(series, box);
+            if (near.count)
+                find_conflict(&near, box, judge);
+        }
         if (retires)
             retire(pool, ledger, pool->found.items[i], box);
     }

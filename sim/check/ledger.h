@@ -51,6 +51,7 @@ struct pto_judge {
     /* Whether it follows all of the series. May say no when in doubt, unless the count is 1. */
     bool (*follows)(pto_judge *judge, const pto_series *series);
     void (*conflict)(pto_judge *judge, const pto_access_record *earlier);
+    bool is_quick; /* `follows` costs less than comparing bytes */
 };
 
 /* Tells the judge of the accesses that conflict with `access`, at most one from each series, and

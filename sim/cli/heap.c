@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-enum { HUGE_PAGE_BYTES = 2 << 20, HUGE_HEAP_BYTES = 16 << 20, OWN_MAPPING_BYTES = 4 << 20 };
+enum { HUGE_PAGE_BYTES = 2 << 20, HUGE_HEAP_BYTES = 24 << 20, OWN_MAPPING_BYTES = 4 << 20 };
 
 /* A short run spends most of its time in page faults, as it first touches the state of each core.
  * Where any of this fails or is not supported, the heap stays as it was. */
@@ -12,7 +12,7 @@ void *cli_warm_heap(void)
 {
 #if defined(M_MMAP_THRESHOLD) && defined(MADV_HUGEPAGE)
     mallopt(M_TRIM_THRESHOLD, 2 * HUGE_HEAP_BYTES);
-    mallopt(M_MMAP_THRESHOLD, 2 * HUGE_HEAP_BYTES);
+    mallopt(M_MMAP_THRESHOLD, HUGE_HEAP_BYTES + HUGE_PAGE_BYTES);
     char *start = malloc(HUGE_HEAP_BYTES);
     mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_BYTES);
     if (!start)

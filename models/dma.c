@@ -64,8 +64,9 @@ int64_t pto_transfer_address(const pto_transfer *transfer)
 {
     const pto_box *box = &transfer->box;
     int64_t offset = transfer->row_offsets ? transfer->row_offsets[transfer->run]
-                     : box->rank == 1 ? box->offset_bytes + transfer->run * box->axis[0].stride_bytes
-                                      : pto_box_run_offset(box, transfer->run);
+                     : box->rank == 1
+                         ? box->offset_bytes + transfer->run * box->axis[0].stride_bytes
+                         : pto_box_run_offset(box, transfer->run);
     return transfer->tensor_address + offset + transfer->run_offset;
 }
 
@@ -77,8 +78,7 @@ static pto_burst next_burst(pto_transfer *transfer, int64_t room_bytes, int64_t 
     const pto_box *box = &transfer->box;
     int64_t per_instruction = box->rank ? box->axis[0].count : 1;
     int64_t within = box->rank == 1 ? transfer->run : transfer->run % per_instruction;
-    pto_burst burst = {pto_transfer_address(transfer),
-                       box->run_bytes - transfer->run_offset, 1, 0};
+    pto_burst burst = {pto_transfer_address(transfer), box->run_bytes - transfer->run_offset, 1, 0};
     *starts = within == 0 && transfer->run_offset == 0;
     if (burst.run_bytes > room_bytes) {
         /* Cut on a sector's edge, so that the cut itself costs nothing. */

@@ -214,7 +214,8 @@ PTO_INLINE bool touch_runs(pto_l2 *l2, pto_burst burst, pto_l2_access_kind kind,
     int shift = l2->line_shift;
     for (; burst.count > 0; burst.count--, burst.address += burst.stride_bytes) {
         /* Each run's stamps are a miss in the host's own cache. */
-        uint64_t ahead = (uint64_t)(burst.address + RUNS_FETCHED_AHEAD * burst.stride_bytes) >> shift;
+        uint64_t ahead =
+            (uint64_t)(burst.address + RUNS_FETCHED_AHEAD * burst.stride_bytes) >> shift;
         if (ahead >> PAGE_BITS < l2->pages.count && l2->pages.items[ahead >> PAGE_BITS])
             __builtin_prefetch(&l2->pages.items[ahead >> PAGE_BITS]->stamp[ahead % PAGE_LINES]);
         int64_t end = ((burst.address + burst.run_bytes - 1) >> shift) + 1;

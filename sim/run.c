@@ -1,5 +1,6 @@
 /* A run is up to three passes over the program: values, timing with the checker, and the golden
- * comparison. A timing-only run computes values too if the program turns out to ask about them. */
+ * comparison. The first two overlap where they can. A timing-only run computes values too if the
+ * program turns out to ask about them. */
 #include "sim/run.h"
 
 #include "base/parallel.h"
@@ -27,6 +28,9 @@ typedef struct {
     const pto_simd *simd;
     uint8_t *const *tensors; /* once values have been computed */
     pto_error values_error;
+    pto_findings values_warnings;
+    pto_status timing_status; /* PTO_NEEDS_VALUES until a timing pass has come to its end */
+    pto_error timing_error;
     double seconds;
     const void **inputs;
     void **input_copies;
@@ -75,31 +79,6 @@ static pto_status keep_inputs(run_state *run, bool about_to_write, pto_error *er
         }
         run->inputs[i] = data;
     }
-    return PTO_OK;
-}
-
-/* An error here is kept for later: timing finds most of the same, and explains them better. */
-static pto_status compute_values(run_state *run, pto_error *error)
-{
-    PTO_TRY(pto_memory_get_all(run->memory, &run->tensors, error));
-    if (run->options->afterwards || (wants_golden(run) && run->program->ops->expect))
-        PTO_TRY(keep_inputs(run, true, error));
-    pto_values_job job = {run->program,
-                          &run->limits,
-                          run->answers,
-                          run->tensors,
-                          run->simd,
-                          run->threads,
-                          run->options->progress ? values_progress : NULL,
-                          run->options->watches ? inspect : NULL,
-                          run,
-                          run->options->no_check ? NULL : &run->result->warnings};
-    double start = pto_host_seconds();
-    pto_status status = pto_compute_values(&job, error);
-    run->seconds += pto_host_seconds() - start;
-    if (status != PTO_FAULT && status != PTO_BAD_INPUT)
-        return status;
-    run->values_error = *error;
     return PTO_OK;
 }
 
@@ -183,11 +162,76 @@ static pto_status time_program(run_state *run, pto_error *error)
     return status;
 }
 
+/* Whether timing may start before the values are known, and start over if it needs them. */
+static bool can_time_early(const run_state *run)
+{
+    const pto_run_options *options = run->options;
+    return run->threads > 1 && !options->l2 && !options->observers && !options->scheduler &&
+           (!options->timing_only || run->program->must_verify_answers);
+}
+
+/* Runs beside the values, so it cannot share their answers. */
+static bool time_early(void *context)
+{
+    run_state *run = context;
+    pto_answers *none = pto_answers_create(run->program, run->memory);
+    if (!none)
+        return true;
+    run_state early = {run->program, run->chip,   run->limits, run->memory,
+                       run->options, run->result, none,        .tensors = run->tensors};
+    run->timing_status = time_program(&early, &run->timing_error);
+    pto_answers_destroy(none);
+    if (run->timing_status == PTO_NEEDS_VALUES)
+        pto_result_free(run->result);
+    return run->timing_status != PTO_INTERRUPTED;
+}
+
+/* An error here is kept for later: timing finds most of the same, and explains them better. */
+static pto_status compute_values(run_state *run, pto_error *error)
+{
+    PTO_TRY(pto_memory_get_all(run->memory, &run->tensors, error));
+    if (run->options->afterwards || (wants_golden(run) && run->program->ops->expect))
+        PTO_TRY(keep_inputs(run, true, error));
+    pto_values_job job = {run->program,
+                          &run->limits,
+                          run->answers,
+                          run->tensors,
+                          run->simd,
+                          run->threads,
+                          run->options->progress ? values_progress : NULL,
+                          run->options->watches ? inspect : NULL,
+                          run,
+                          run->options->no_check ? NULL : &run->values_warnings,
+                          can_time_early(run) ? time_early : NULL};
+    double start = pto_host_seconds();
+    pto_status status = pto_compute_values(&job, error);
+    run->seconds += pto_host_seconds() - start;
+    if (status != PTO_FAULT && status != PTO_BAD_INPUT)
+        return status;
+    run->values_error = *error;
+    return PTO_OK;
+}
+
+static pto_status add_values_warnings(run_state *run, pto_error *error)
+{
+    pto_findings *from = &run->values_warnings, *to = &run->result->warnings;
+    if (!PTO_RESERVE(*to, to->count + from->count))
+        return pto_out_of_memory(error);
+    for (size_t i = 0; i < from->count; i++)
+        to->items[to->count++] = from->items[i];
+    from->count = 0;
+    return PTO_OK;
+}
+
 static pto_status simulate(run_state *run, pto_error *error)
 {
     if (!run->options->timing_only || run->program->must_verify_answers)
         PTO_TRY(compute_values(run, error));
-    pto_status status = time_program(run, error);
+    pto_status status = run->timing_status;
+    if (status == PTO_NEEDS_VALUES)
+        status = time_program(run, error);
+    else if (status != PTO_OK)
+        *error = run->timing_error;
     if (status == PTO_NEEDS_VALUES && !run->tensors) {
         pto_result_free(run->result);
         PTO_TRY(compute_values(run, error));
@@ -229,6 +273,7 @@ static pto_status run_passes(run_state *run, pto_error *error)
     if (options->l2 && options->afterwards && !(run->starting_l2 = pto_l2_clone(options->l2)))
         return pto_out_of_memory(error);
     PTO_TRY(simulate(run, error));
+    PTO_TRY(add_values_warnings(run, error));
     run->result->host_seconds = run->seconds;
     if (run->tensors) {
         run->result->threads = run->threads;
@@ -259,6 +304,7 @@ pto_status pto_run(const pto_program *program, const pto_chip *chip, pto_memory 
                      result,
                      pto_answers_create(program, memory),
                      pto_thread_count(options->threads),
+                     .timing_status = PTO_NEEDS_VALUES,
                      .inputs = calloc(count + 1, sizeof(void *)),
                      .input_copies = calloc(count + 1, sizeof(void *)),
                      .own_expected = calloc(count + 1, sizeof(pto_expected)),
@@ -274,6 +320,7 @@ pto_status pto_run(const pto_program *program, const pto_chip *chip, pto_memory 
     free(run.input_copies);
     free(run.own_expected);
     free(run.expected);
+    pto_findings_free(&run.values_warnings);
     pto_l2_destroy(run.starting_l2);
     pto_answers_destroy(run.answers);
     return status;

@@ -150,7 +150,7 @@ typedef struct {
 } interval_row;
 
 PTO_INLINE bool gather_row(pto_hazards *hazards, pto_reach *reach, const newcomer *instr,
-                              interval_row *row)
+                           interval_row *row)
 {
     size_t count = hazards->intervals[reach->buffer].count;
     pto_interval *items = hazards->intervals[reach->buffer].items;

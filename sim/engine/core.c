@@ -209,7 +209,8 @@ PTO_INLINE void spend(pto_timing *timing, const pto_timed *timed, pto_path_cause
 static pto_status schedule_window(pto_timing *timing, pto_core *core, pto_pipe id, uint64_t cycle)
 {
     const pto_pipe_state *pipe = &core->pipe[id];
-    pto_l2_expect(timing->memory.l2, pto_transfer_address(&pipe->transfers[pipe->head & pipe->mask]));
+    pto_l2_expect(timing->memory.l2,
+                  pto_transfer_address(&pipe->transfers[pipe->head & pipe->mask]));
     return pto_schedule(timing, cycle, core, PTO_EVENT_TRANSFER, id);
 }
 

@@ -330,6 +330,13 @@ static void pass_turn(runner *run)
     }
 }
 
+static void interrupt(runner *run)
+{
+    pto_error error;
+    pto_fail(&error, PTO_INTERRUPTED, "interrupted");
+    stop(run, 0, &error);
+}
+
 static void report_progress(runner *run)
 {
     if (!run->job->progress || !pthread_equal(pthread_self(), run->caller) ||
@@ -340,11 +347,8 @@ static void report_progress(runner *run)
     pthread_mutex_unlock(&run->lock);
     bool go_on = run->job->progress(run->job->context, executed);
     pthread_mutex_lock(&run->lock);
-    if (!go_on) {
-        pto_error error;
-        pto_fail(&error, PTO_INTERRUPTED, "interrupted");
-        stop(run, 0, &error);
-    }
+    if (!go_on)
+        interrupt(run);
 }
 
 static pto_status run_lane(runner *run, lane_run *lane, pto_error *error)
@@ -401,7 +405,11 @@ static void work(void *context)
 {
     runner *run = context;
     pto_error error;
+    bool go_on = !run->job->beside || !pthread_equal(pthread_self(), run->caller) ||
+                 run->job->beside(run->job->context);
     pthread_mutex_lock(&run->lock);
+    if (!go_on)
+        interrupt(run);
     while (!run->over) {
         if (!run->runnable && start_more(run, &error) != PTO_OK) {
             stop(run, UINT64_MAX, &error);
@@ -461,7 +469,7 @@ pto_status pto_compute_values(const pto_values_job *job, pto_error *error)
     pto_status status = start_more(&run, error);
     bool alone = pto_task_window_total(run.tasks) == 1 && run.gangs && run.gangs->members == 1;
     if (status == PTO_OK)
-        pto_run_threads(alone ? 1 : job->threads, work, &run);
+        pto_run_threads(alone ? 1 + (job->beside != NULL) : job->threads, work, &run);
     free_runner(&run);
     pto_answers_set_live(job->answers, false);
     return status == PTO_OK ? run.status : status;

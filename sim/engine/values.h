@@ -23,6 +23,9 @@ typedef struct {
                     const pto_core_bytes *bytes, bool after);
     void *context;
     pto_findings *warnings; /* optional; gets those that only values can show */
+    /* Optional; other work, which the caller's thread does first while the rest begin on the
+     * values. False stops the run. */
+    bool (*beside)(void *context);
 } pto_values_job;
 
 pto_status pto_compute_values(const pto_values_job *job, pto_error *error);

@@ -42,7 +42,8 @@ TEST(l2, agrees_with_a_queue_of_lines_and_survives_cloning)
     pto_burst bursts[24];
     for (size_t i = 0; i < PTO_COUNT_OF(bursts); i++) {
         int64_t run_bytes = test_random(&seed, 1, i % 4 ? 1200 : 9000);
-        bursts[i] = (pto_burst){test_random(&seed, 0, 400000), run_bytes, test_random(&seed, 1, i % 4 ? 20 : 3),
+        bursts[i] = (pto_burst){test_random(&seed, 0, 400000), run_bytes,
+                                test_random(&seed, 1, i % 4 ? 20 : 3),
                                 run_bytes + test_random(&seed, 0, 2000)};
     }
     for (int step = 0; step < 5000; step++) {

@@ -16,7 +16,8 @@ install(TARGETS ptosim_systemc EXPORT ptosim-systemc DESTINATION lib)
 
 # The headers that the manual names, and whatever those include.
 set(headers
-    base/file.h isa/print.h kernels/kernel.h kernels/spmd.h kernels/tensor/tensor.h sim/record.h
+    base/file.h isa/print.h kernels/kernel.h kernels/matmul_emit.h kernels/spmd.h
+    kernels/tensor/extend.h kernels/tensor/tensor.h sim/explore/sweep.h sim/record.h
     sim/report/json.h sim/report/profile.h sim/report/summary.h sim/systemc/npu.hpp
     traces/emitter.h traces/pto/source.h traces/tensor_file.h)
 set(installed_headers)

@@ -39,7 +39,7 @@ def test_a_recording_and_its_dump_give_the_same_cycles_and_bytes(ptosim, tmp_pat
             assert simulated(again) == simulated(first)
             assert np.load(tmp_path / "again.npy").tobytes() == c.tobytes()
     other = ptosim.json("replay t.ptt --chip 910b4 --out c=other.npy")
-    assert other["cycles"] != first["cycles"] and other["golden"] == "pass"
+    assert other["time_us"] > first["time_us"] and other["golden"] == "pass"
     assert np.load(tmp_path / "other.npy").tobytes() == c.tobytes()
 
 

@@ -97,8 +97,9 @@ def _loop(bounds: Bounds, whole: Bounds) -> Iterator[SymbolicScalar]:
             "function whose source can be read"
         )
     is_constant = all(isinstance(bound, int) for bound in bounds) and bounds.step != 0
+    trips = len(range(*bounds)[:2]) if is_constant else 0  # 0 if unknown, 2 for two or more
     for listener in listeners:
-        listener.before_loop(surely_runs=is_constant and bool(range(*bounds)))
+        listener.before_loop(surely_runs=trips > 0, runs_once=trips == 1)
     index = wrap(recording, lib.pto_loop(recording.native, *natives(recording, bounds)))
     index.bounds = whole
     depth = recording.opened_block()

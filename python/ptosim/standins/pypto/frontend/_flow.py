@@ -204,6 +204,9 @@ class _Construct:
         items, key = self._slots.get(name, (self.updates, name))
         items[key] = value
 
+    def _is_exposed(self, name: str) -> bool:
+        return name in self._site.exposed or name in self._slots
+
     def _has_changed(self, name: str, old: Any, new: Any) -> bool:
         """Plain Python values in containers are the user's own affair, such as a log."""
         is_watched = name not in self._slots or _is_recorded(old) or _is_recorded(new)
@@ -237,14 +240,14 @@ class Loop(_Construct):
         finally:
             listeners.pop()
 
-    def before_loop(self, surely_runs: bool) -> None:
+    def before_loop(self, surely_runs: bool, runs_once: bool) -> None:
         self._begin()
-        self._surely_runs, self._before = surely_runs, self._read()
+        self._surely_runs, self._before = surely_runs, {} if runs_once else self._read()
         self._carriers: dict[str, _Carrier] = {}
         self._given: dict[str, Any] = {}
         self._own_unset = []
         for name, value in self._before.items():
-            is_exposed = name in self._site.exposed or name in self._slots
+            is_exposed = self._is_exposed(name)
             if value is None and name in self._site.exposed:
                 if (self._frame, name) not in self._knowledge.unset:
                     self._own_unset.append((self._frame, name))
@@ -267,8 +270,8 @@ class Loop(_Construct):
 
     def end_body(self) -> None:
         self._after, pairs = self._read(), []
-        for name, value in self._after.items():
-            old, is_exposed = self._before[name], name in self._site.exposed or name in self._slots
+        for name, old in self._before.items():
+            value, is_exposed = self._after[name], self._is_exposed(name)
             started = self._knowledge.unset.get((self._frame, name)) if old is None else None
             if started and started.is_used:
                 pairs.append((started, value))
@@ -338,7 +341,8 @@ class Branch(_Construct):
         for name, value in self._first.items():
             old = self._before[name]
             guess = name not in self._slots or self._has_changed(name, old, value)
-            if _is_carriable(value) and self._knowledge.is_carried((self._key, name), guess):
+            is_wanted = self._is_exposed(name) and _is_carriable(value)
+            if is_wanted and self._knowledge.is_carried((self._key, name), guess):
                 started = self._knowledge.unset.get((self._frame, name)) if old is None else None
                 self._carriers[name] = started or _Carrier(self._recording, name)
                 self._started |= {name} if started else set()
@@ -354,7 +358,7 @@ class Branch(_Construct):
     def end(self) -> None:
         if not self.is_dynamic:
             return
-        second = self._read()
+        second = {name: value for name, value in self._read().items() if self._is_exposed(name)}
         differing = {n for n, new in second.items() if self._has_changed(n, self._first[n], new)}
         merged = {n for n in differing if _are_alike(self._first[n], second[n])}
         pairs = [(carrier, second[n]) for n, carrier in self._carriers.items() if n in merged]

@@ -14,7 +14,9 @@ class Site(NamedTuple):
 
     line: int
     names: tuple[str, ...]  # assigned inside it, and read later
-    exposed: Names  # that a loop's body may read before assigning them, or leave as they were
+    # Of a loop, those that its body may read before assigning them, or leave as they were. Of a
+    # branch, those that are read after it.
+    exposed: Names
     updated: Names  # that are computed from their own old values
     containers: tuple[str, ...]  # only read, so they may be lists or objects that change inside
 
@@ -86,9 +88,9 @@ class _Analysis:
         if isinstance(node, ast.For | ast.While):
             return self._loop(node, live, at_jump, note)
         if isinstance(node, ast.If):
-            if note:
-                self._note(node, node.body + node.orelse, live, Names())
             arms = [self.block(arm, live, at_jump, note) for arm in (node.body, node.orelse)]
+            if note:  # Python runs both arms, so the second must be given back what it reads
+                self._note(node, node.body + node.orelse, live | arms[1], live)
             return _read(node.test).union(*arms)
         if isinstance(node, ast.With):
             return _read(*node.items) | self.block(node.body, live, at_jump, note)

@@ -19,6 +19,7 @@ from .result import Result
 # How the launcher passes its chip to the processes that a program starts.
 CHIP_VARIABLE = "PTOSIM_CHIP"
 ALIGNMENT_BYTES = 512
+ONE_THREAD_BELOW_BYTES = 1 << 16  # where starting another would cost more than it saves
 
 _open_sessions: list["Session"] = []
 
@@ -174,6 +175,8 @@ class Session:
                     self._scratch = self._reserve(scratch.bytes)
                 scratch.address = self._scratch[0]
             options = self._run_options()
+            if sum(buffer.size_bytes for buffer in buffers) < ONE_THREAD_BELOW_BYTES:
+                options.threads = 1
             if swimlane is not None:
                 options.observers = observer = create(
                     lib.pto_swimlane_create,

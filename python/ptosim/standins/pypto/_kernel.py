@@ -1,6 +1,8 @@
 """A finished recording, and its launch on the current session."""
 
+import functools
 import math
+from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -30,15 +32,13 @@ def _buffer(tensor: torch.Tensor) -> Buffer:
 
 def _shared_memory(buffers: Sequence[Buffer]) -> list[int]:
     """For each buffer, the first that starts where it does and is no smaller."""
-    return [
-        next(
-            index
-            for index, other in enumerate(buffers)
-            if other is buffer
-            or (other.address == buffer.address and 0 < buffer.size_bytes <= other.size_bytes)
-        )
-        for buffer in buffers
-    ]
+    same_as = []
+    starting_at: dict[int, list[int]] = defaultdict(list)
+    for index, (address, size_bytes, _) in enumerate(buffers):
+        larger = (other for other in starting_at[address] if buffers[other].size_bytes >= size_bytes)
+        same_as.append(next(larger, index) if size_bytes else index)
+        starting_at[address].append(index)
+    return same_as
 
 
 def _check_overlap(program: Pointer, buffers: Sequence[Buffer], same_as: list[int]) -> None:
@@ -72,31 +72,32 @@ class Kernel:
         self._runs = scope["host_options"]["compile_stage"] == CompStage.ALL_COMPLETE
         self._output = OutputFolder(self.recording, scope)
 
+    @functools.cached_property
+    def _dynamic_axes(self) -> list[tuple[int, int, SymbolicScalar, int]]:
+        """Each one's parameter, axis and symbol, and the bits of one step if it is the only one."""
+        found = []
+        for index, extents in enumerate(self._extents):
+            known = [extent for extent in extents if isinstance(extent, int)]
+            step_bits = self._bits[index] * math.prod(known) * (len(known) == len(extents) - 1)
+            for axis, extent in enumerate(extents):
+                if isinstance(extent, SymbolicScalar) and extent.key is not None:
+                    found.append((index, axis, extent, step_bits))
+        return found
+
     def _symbol_values(
         self, tensors: Sequence[torch.Tensor], shapes: Sequence[Sequence[int]]
     ) -> list[int]:
         values: dict[Hashable, int] = {}
-        for extents, bits, tensor, shape in zip(
-            self._extents, self._bits, tensors, shapes, strict=True
-        ):
-            known = [extent for extent in extents if isinstance(extent, int)]
-            step_bits = bits * math.prod(known)
-            for axis, extent in enumerate(extents):
-                if not isinstance(extent, SymbolicScalar) or extent.key is None:
-                    continue
-                if len(known) == len(extents) - 1 and step_bits:
-                    value = tensor.nbytes * 8 // step_bits
-                elif len(shape) == len(extents):
-                    value = shape[axis]
-                else:
-                    raise FeError(
-                        f"an argument of shape {shape} does not match the shape {extents}"
-                    )
-                if values.setdefault(extent.key, value) != value:
-                    raise FeError(
-                        f"an argument of shape {shape} does not match the shape {extents}, "
-                        f"where {extent} is {values[extent.key]}"
-                    )
+        for index, axis, symbol, step_bits in self._dynamic_axes:
+            shape, extents = shapes[index], self._extents[index]
+            if not step_bits and len(shape) != len(extents):
+                raise FeError(f"an argument of shape {shape} does not match the shape {extents}")
+            value = tensors[index].nbytes * 8 // step_bits if step_bits else shape[axis]
+            if values.setdefault(symbol.key, value) != value:
+                raise FeError(
+                    f"an argument of shape {shape} does not match the shape {extents}, "
+                    f"where {symbol} is {values[symbol.key]}"
+                )
         for key, native in self.recording.symbols.items():
             if key not in values:
                 name = wrap(self.recording, native)

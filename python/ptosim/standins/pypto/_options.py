@@ -30,6 +30,17 @@ DEFAULTS: Scope = {
 scopes: list[Scope] = [DEFAULTS]
 
 
+_described: tuple[Scope | None, str] = (None, "")
+
+
+def scope_key() -> str:
+    """Equal for scopes with equal options."""
+    global _described
+    if _described[0] is not scopes[-1]:
+        _described = scopes[-1], repr(scopes[-1])
+    return _described[1]
+
+
 def begin_scope() -> int:
     """Returns what `end_scope` needs."""
     scopes.append(scopes[-1])

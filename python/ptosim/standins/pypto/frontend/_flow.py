@@ -253,9 +253,9 @@ class Loop(_Construct):
                     self._own_unset.append((self._frame, name))
                     self._knowledge.unset[self._frame, name] = _Carrier(self._recording, name)
             elif _is_carriable(value) and (is_exposed or not surely_runs):
-                guess = name not in self._slots and (
-                    _is_recorded(value) or name in self._site.updated
-                )
+                # Such as `cache = scatter_update(cache, ...)`, where it stays the same object.
+                may_stay = name in self._slots or getattr(value, "is_parameter", False)
+                guess = not may_stay and (_is_recorded(value) or name in self._site.updated)
                 is_given = is_exposed and self._knowledge.is_carried((self._key, name), guess)
                 if is_given or name not in self._slots:
                     self._carriers[name] = _Carrier(self._recording, name)
@@ -276,7 +276,7 @@ class Loop(_Construct):
             if started and started.is_used:
                 pairs.append((started, value))
             elif not self._has_changed(name, self._given.get(name, old), value):
-                if name in self._given:  # such as `cache = scatter_update(cache, ...)`
+                if name in self._given:
                     self._knowledge.learn((self._key, name), False)
             elif _is_carriable(old) and _are_alike(old, value):
                 if is_exposed and name not in self._given:

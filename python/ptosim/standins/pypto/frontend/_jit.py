@@ -2,10 +2,12 @@
 
 import functools
 import inspect
+import sys
 import threading
 from collections.abc import Callable, Hashable
-from typing import Any
+from typing import Any, NoReturn
 
+import numpy as np
 import torch
 
 from ptosim import current_session
@@ -34,43 +36,39 @@ def _description(annotation: Any, function: Any, names: dict[str, Any]) -> Tenso
     return annotation if isinstance(annotation, Tensor) else None
 
 
-def _extents(name: str, shape: list[int], wanted: list[Any]) -> tuple[Any, ...]:
-    """The shape to record with: -1, or a named scalar, where the annotation is dynamic."""
-    given = [extent for extent in wanted if extent is not ...]
-    is_exact = wanted and not any(e is ... or isinstance(e, StatusType) for e in wanted)
-    fixed = ((e, size) for e, size in zip(given, shape, strict=False) if isinstance(e, int))
-    if (
-        len(shape) < len(given)
-        or (is_exact and len(shape) > len(given))
-        or any(extent not in (size, -1) for extent, size in fixed)
-    ):
-        raise FeError(
-            f"the shape {shape} of {name} does not match the shape {wanted} of its annotation"
-        )
-    extents: list[Any] = list(shape)
-    for axis, extent in enumerate(given):
-        if is_dynamic(extent) or isinstance(extent, SymbolicScalar):
-            extents[axis] = -1 if is_dynamic(extent) else extent
-    return tuple(extents)
+class _Parameter:
+    """A tensor parameter, and what its annotation asks of an argument."""
 
+    def __init__(self, name: str, wanted: Tensor) -> None:
+        self._name, self._wanted = name, wanted
+        given = dict(enumerate(extent for extent in wanted.annotation if extent is not ...))
+        has_marker = any(e is ... or isinstance(e, StatusType) for e in wanted.annotation)
+        self._ranks = range(len(given), sys.maxsize if has_marker or not given else len(given) + 1)
+        self._fixed = [(axis, e) for axis, e in given.items() if isinstance(e, int) and e >= 0]
+        self._dynamic = [(axis, -1) for axis, e in given.items() if is_dynamic(e)]
+        self._dynamic += [(axis, e) for axis, e in given.items() if isinstance(e, SymbolicScalar)]
 
-def _match(name: str, wanted: Tensor, tensor: Any) -> tuple[list[int], tuple[Any, ...]]:
-    """An argument's shape, and the arguments of the Tensor that stands for it."""
-    check_torch(tensor, name)
-    actual = from_torch_dtype(tensor.dtype)
-    dtype = wanted.declared_dtype or actual
-    if dtype is not actual and not (actual is DataType.DT_UINT8 and dtype in HELD_IN_UINT8):
+    def _refuse(self, what: str, given: Any, wanted: Any) -> NoReturn:
         raise FeError(
-            f"the dtype {actual} of {name} does not match the dtype {dtype} of its annotation"
+            f"the {what} {given} of {self._name} does not match the {what} {wanted} of its annotation"
         )
-    layout = torch_format(tensor)
-    if wanted.declared_format not in (None, layout):
-        raise FeError(
-            f"the format {layout} of {name} does not match the format "
-            f"{wanted.declared_format} of its annotation"
-        )
-    shape = torch_shape(tensor, dtype)
-    return shape, (_extents(name, shape, wanted.annotation), dtype, name, layout)
+
+    def match(self, tensor: Any) -> tuple[list[int], tuple[Any, ...]]:
+        """An argument's shape, and the arguments of the Tensor that stands for it."""
+        check_torch(tensor, self._name)
+        actual, layout = from_torch_dtype(tensor.dtype), torch_format(tensor)
+        dtype = actual if self._wanted.declared_dtype is None else self._wanted.declared_dtype
+        if dtype is not actual and not (actual is DataType.DT_UINT8 and dtype in HELD_IN_UINT8):
+            self._refuse("dtype", actual, dtype)
+        if self._wanted.declared_format not in (None, layout):
+            self._refuse("format", layout, self._wanted.declared_format)
+        shape = torch_shape(tensor, dtype)
+        if len(shape) not in self._ranks or any(shape[axis] != e for axis, e in self._fixed):
+            self._refuse("shape", shape, self._wanted.annotation)
+        extents = list(shape)
+        for axis, extent in self._dynamic:
+            extents[axis] = extent
+        return shape, (tuple(extents), dtype, self._name, layout)
 
 
 def _constant_key(name: str, value: Any) -> tuple[str, type, str]:
@@ -78,6 +76,8 @@ def _constant_key(name: str, value: Any) -> tuple[str, type, str]:
         raise FeError(f"{name} is given a torch tensor, but is not annotated as a pypto.Tensor")
     # An object that prints as its address may have been changed, or be another at that address.
     is_opaque = type(value).__repr__ is object.__repr__ and hasattr(value, "__dict__")
+    if isinstance(value, np.ndarray):  # a large one prints only its corners
+        value = value.tolist()
     return name, type(value), str(vars(value) if is_opaque else value)
 
 
@@ -89,7 +89,7 @@ class JitKernel:
         with self._options:  # refuses a wrong option here, at the decorator
             pass
         self._kernels: dict[Hashable, tuple[Kernel, Any]] = {}
-        self._tensors: dict[str, Tensor] = {}
+        self._tensors: list[_Parameter] = []
         self._signature = inspect.signature(function)
         original, names = inspect.unwrap(function), user_frame().f_locals
         for position, (name, parameter) in enumerate(self._signature.parameters.items()):
@@ -97,7 +97,7 @@ class JitKernel:
             if description is not None and position > len(self._tensors):
                 raise ParserError(f"{self._name}: the tensor {name} must precede other parameters")
             if description is not None:
-                self._tensors[name] = description
+                self._tensors.append(_Parameter(name, description))
 
     def _record(self, parameters: list[tuple[Any, ...]], args: Any, keywords: Any) -> Kernel:
         body = rewritten(self._function)
@@ -120,10 +120,10 @@ class JitKernel:
                 if not knowledge.has_grown:  # otherwise a wrong guess may have caused it
                     raise
 
-    def __call__(self, *args: Any, **keywords: Any) -> Any:
-        if _recording.active and args and isinstance(args[0], Tensor):
-            return callee(self._function)(*args, **keywords)
+    def _constants(self, args: Any, keywords: Any) -> list[Hashable]:
         count = len(self._tensors)
+        if len(args) == count == len(self._signature.parameters) and not keywords:
+            return []
         try:
             if len(args) < count:
                 raise TypeError(f"it takes {count} tensors by position, but is given {len(args)}")
@@ -131,12 +131,15 @@ class JitKernel:
         except TypeError as error:
             raise FeError(f"{self._name}: {error}") from None
         bound.apply_defaults()
-        matches = [
-            _match(*pair, arg) for pair, arg in zip(self._tensors.items(), args, strict=False)
-        ]
+        return [_constant_key(*pair) for pair in list(bound.arguments.items())[count:]]
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        if _recording.active and args and isinstance(args[0], Tensor):
+            return callee(self._function)(*args, **keywords)
+        count, constants = len(self._tensors), self._constants(args, keywords)
+        matches = list(map(_Parameter.match, self._tensors, args))
         shapes, parameters = [shape for shape, _ in matches], [found for _, found in matches]
-        constants = [_constant_key(*pair) for pair in list(bound.arguments.items())[count:]]
-        key = (*parameters, *constants, repr(_options.scopes[-1]), platform.npuarch)
+        key = (*parameters, *constants, _options.scope_key(), platform.npuarch)
         is_tuning = current_session().is_trial
         with _lock:
             kernel, _ = self._kernels.get(None if is_tuning else key, (None, None))

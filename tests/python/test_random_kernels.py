@@ -39,7 +39,9 @@ class Writer:
         index, (one, other) = f"i{depth}", rng.sample(TENSORS, 2)
         kind = rng.choice(["simple", "simple", "loop", "if"] if depth < 3 else ["simple"])
         if kind == "loop":
-            counter = rng.choice(["pypto.loop(3)", "range(2)", f"pypto.loop({self.scalar(indices)} % 3)"])
+            counter = rng.choice(
+                ["pypto.loop(3)", "range(2)", f"pypto.loop({self.scalar(indices)} % 3)"]
+            )
             return [f"for {index} in {counter}:", *self.block([*indices, index], depth + 1)]
         if kind == "if":
             lines = []
@@ -61,8 +63,12 @@ class Writer:
         return [f"    {line}" for lines in statements for line in lines]
 
     def kernel(self):
-        kept = [f"    y[{i}] += {name}" for i, name in enumerate(TENSORS) if self.rng.random() < 0.6]
-        kept += [f"    counts[{i}] = {name}" for i, name in enumerate(SCALARS) if self.rng.random() < 0.6]
+        kept = [
+            f"    y[{i}] += {name}" for i, name in enumerate(TENSORS) if self.rng.random() < 0.6
+        ]
+        kept += [
+            f"    counts[{i}] = {name}" for i, name in enumerate(SCALARS) if self.rng.random() < 0.6
+        ]
         return PROLOGUE + "\n".join(self.block([], 0) + self.block([], 0) + kept) + "\n"
 
 

@@ -35,7 +35,9 @@ def _shared_memory(buffers: Sequence[Buffer]) -> list[int]:
     same_as = []
     starting_at: dict[int, list[int]] = defaultdict(list)
     for index, (address, size_bytes, _) in enumerate(buffers):
-        larger = (other for other in starting_at[address] if buffers[other].size_bytes >= size_bytes)
+        larger = (
+            other for other in starting_at[address] if buffers[other].size_bytes >= size_bytes
+        )
         same_as.append(next(larger, index) if size_bytes else index)
         starting_at[address].append(index)
     return same_as

@@ -8,6 +8,8 @@ import weakref
 from pathlib import Path
 from types import FrameType
 
+import numpy as np
+
 from .chip import Chip
 from .errors import Fault, SimulationWarning
 from .native import (
@@ -28,6 +30,10 @@ from .result import Result
 _OWN_FILES = (str(Path(__file__).parent) + os.sep, contextlib.__file__)
 _OPTION_TYPES = {name: field.type for name, field in ffi.typeof("pto_run_options").fields}
 _last: Result | None = None
+
+# Once a large block has been freed, glibc keeps that much heap instead of returning it after every
+# launch. Faulting it in again would be half the time of a small one.
+np.empty(16 << 20, np.uint8)
 
 
 def last_launch() -> Result | None:

@@ -46,7 +46,8 @@ class Writer:
         if kind == "if":
             lines = []
             for word in rng.choice([["if"], ["if", "else"], ["if", "elif", "else"]]):
-                test = f" {self.scalar(indices)} {rng.choice(['<', '==', '>='])} {self.scalar(indices)}"
+                test = f" {self.scalar(indices)} {rng.choice(['<', '==', '>='])} "
+                test += self.scalar(indices)
                 lines += [f"{word}{test * (word != 'else')}:", *self.block(indices, depth + 1)]
             return lines
         simple = [

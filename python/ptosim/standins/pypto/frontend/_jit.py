@@ -50,7 +50,8 @@ class _Parameter:
 
     def _refuse(self, what: str, given: Any, wanted: Any) -> NoReturn:
         raise FeError(
-            f"the {what} {given} of {self._name} does not match the {what} {wanted} of its annotation"
+            f"the {what} {given} of {self._name} does not match the {what} {wanted} "
+            "of its annotation"
         )
 
     def match(self, tensor: Any) -> tuple[list[int], tuple[Any, ...]]:

@@ -6,11 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    ROAM_BYTES = 32 << 20,     /* scratch that is used once before any is reused */
-    ITERATIONS_IN_FLIGHT = 64, /* what an estimate of that allows for */
-};
-
 typedef struct {
     pto_program program;
     pto_program_ops ops;
@@ -163,61 +158,19 @@ static pto_status add_parameters(bound_program *bound, pto_scalars *scalars, pto
     return PTO_OK;
 }
 
-/* The bytes of a variable. Where data decides, the largest parameter stands in for its size. */
-static double estimate_bytes(const pto_var *var, pto_scalars *scalars, double largest_elements)
-{
-    double elements = 1;
-    bool varies = false;
-    for (int axis = 0; axis < var->rank; axis++) {
-        varies |= var->shape[axis]->varies;
-        if (!var->shape[axis]->varies)
-            elements *= (double)pto_evaluate(scalars, var->shape[axis]);
-    }
-    elements = varies ? PTO_MAX(elements, largest_elements) : PTO_MAX(elements, 0);
-    return elements * pto_dtype_bits(var->dtype) / 8 + PTO_SCRATCH_ALIGNMENT_BYTES;
-}
-
-/* A program that reads its own data cannot be walked in advance. It gets room for two of every
- * value, as a loop may hold the old beside the new, and for some iterations to overlap. */
-static void estimate_scratch(bound_program *bound, pto_scalars *scalars)
-{
-    const pto_recording *r = bound->r;
-    double largest_elements = 1, once = 0, repeated = 0;
-    for (size_t i = 0; i < r->parameters.count; i++)
-        largest_elements = PTO_MAX(largest_elements,
-                                   (double)pto_tensor_elements(&bound->program.tensors.items[i]));
-    int loops = 0;
-    for (size_t i = 0; i < r->statements.count; i++) {
-        const pto_statement *s = &r->statements.items[i];
-        loops += (s->kind == PTO_DO_LOOP) - (s->kind == PTO_DO_END_LOOP);
-        if ((s->kind == PTO_DO_RESHAPE || s->kind == PTO_DO_ALIAS) &&
-            r->slots.items[s->operand[0]]->parameter >= 0)
-            continue;
-        for (int j = 0; j < s->result_count; j++) {
-            double bytes =
-                estimate_bytes(&r->slots.items[s->result[j]]->var, scalars, largest_elements);
-            once += bytes;
-            if (loops > 0 &&
-                (s->kind == PTO_DO_CUSTOM || s->kind == PTO_DO_MOVE || s->kind == PTO_DO_DECLARE))
-                repeated += 2 * bytes;
-        }
-    }
-    bound->roam_bytes = (int64_t)PTO_MIN(repeated * ITERATIONS_IN_FLIGHT, ROAM_BYTES);
-    bound->scratch_bytes =
-        (int64_t)PTO_MIN(2 * once + (double)bound->roam_bytes, (double)bound->scratch_bytes);
-}
-
 static pto_status add_scratch(bound_program *bound, pto_scalars *scalars, pto_error *error)
 {
     bool reads_data = false;
     for (size_t i = 0; i < bound->r->statements.count; i++)
         reads_data |= bound->r->statements.items[i].kind == PTO_DO_READ;
     bound->scratch_bytes = (int64_t)bound->limits.global_bytes;
-    bound->roam_bytes = PTO_MIN(ROAM_BYTES, bound->scratch_bytes);
-    if (reads_data)
-        estimate_scratch(bound, scalars);
-    else
+    bound->roam_bytes = PTO_MIN(PTO_ROAM_BYTES, bound->scratch_bytes);
+    if (reads_data) {
+        double bytes = pto_scratch_estimate(bound->r, &bound->program, scalars, &bound->roam_bytes);
+        bound->scratch_bytes = (int64_t)PTO_MIN(bytes, (double)bound->scratch_bytes);
+    } else {
         PTO_TRY(lower(bound, NULL, &bound->scratch_bytes, error));
+    }
     bound->roam_bytes = PTO_MIN(bound->roam_bytes, bound->scratch_bytes);
     pto_tensor scratch = {
         .dtype = PTO_UINT8, .role = PTO_SCRATCH, .rank = 1, .shape = {bound->scratch_bytes}};

@@ -208,7 +208,8 @@ static int visit_reshape(pto_fusion *f, const item *it)
 static int visit_elementwise(pto_fusion *f, const item *it, pto_vector_step *step)
 {
     const pto_node *node = it->node;
-    if (node->kind != PTO_NODE_EXPAND)
+    /* Work that has moved across a reshape no longer has the axes that its tile shape is for. */
+    if (node->kind != PTO_NODE_EXPAND && node->at.rank == node->statement->rank)
         note_wishes(f, step->origin, it);
     for (int i = 0; i < node->operand_count; i++) {
         item source = {node->operand[i]};

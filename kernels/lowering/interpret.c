@@ -461,6 +461,8 @@ static void execute(pto_lowering *l, const pto_statement *s, bool is_trial)
     }
     for (int i = 0; i < s->operand_count; i++)
         pto_node_release(l, operands[i]);
+    if (s->kind == PTO_DO_RESHAPE || s->kind == PTO_DO_MAP || s->kind == PTO_DO_CHOOSE)
+        results[0] = pto_move_reshapes(l, results[0]);
     for (int i = 0; i < s->result_count; i++) {
         assign(l, s->result[i], results[i]);
         if (s->dead_results & PTO_BIT(i))

@@ -115,6 +115,11 @@ void pto_lower_need_memory(pto_lowering *l, bool got_it);
 
 /* scratch.c */
 
+enum { PTO_ROAM_BYTES = 32 << 20 }; /* scratch that is used once before any is reused */
+
+/* The scratch bytes for a program that reads its own data, and so cannot be walked in advance. */
+double pto_scratch_estimate(const pto_recording *r, const pto_program *program,
+                            pto_scalars *scalars, int64_t *roam_bytes);
 /* Its one reference is the caller's. */
 pto_area *pto_scratch_take(pto_lowering *l, int64_t bytes);
 void pto_area_release(pto_lowering *l, pto_area *area);
@@ -152,6 +157,11 @@ static inline bool pto_node_is_empty(const pto_node *node)
 {
     return pto_region_count(&node->at, 0, node->at.rank) == 0;
 }
+
+/* reshape.c */
+
+/* Takes a new node, and returns it or an equal one that fuses better. */
+pto_node *pto_move_reshapes(pto_lowering *l, pto_node *node);
 
 /* settle.c */
 

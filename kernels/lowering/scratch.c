@@ -6,6 +6,62 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* What an estimate allows for. */
+enum { ITERATIONS_IN_FLIGHT = 64, LARGEST_VALUES_AT_ONCE = 4, MOST_GUESSED_ELEMENTS = 1 << 26 };
+
+/* The elements of a variable, with `guess` for each extent that is not known at launch. */
+static double count_elements(const pto_var *var, pto_scalars *scalars, double guess, bool *varies)
+{
+    double elements = 1;
+    for (int axis = 0; axis < var->rank; axis++) {
+        *varies |= var->shape[axis]->varies;
+        elements *=
+            var->shape[axis]->varies ? guess : (double)pto_evaluate(scalars, var->shape[axis]);
+    }
+    return PTO_MAX(elements, 0);
+}
+
+/* There is room for two of every value, as a loop may hold the old beside the new, and for some
+ * iterations to overlap. A value whose shape depends on data counts as the largest parameter, and a
+ * few may be as long on those axes as any parameter is. */
+double pto_scratch_estimate(const pto_recording *r, const pto_program *program,
+                            pto_scalars *scalars, int64_t *roam_bytes)
+{
+    double most_elements = 1, longest = 1, once = 0, repeated = 0, guessed = 0;
+    for (size_t i = 0; i < r->parameters.count; i++) {
+        const pto_tensor *tensor = &program->tensors.items[i];
+        most_elements = PTO_MAX(most_elements, (double)pto_tensor_elements(tensor));
+        for (int axis = 0; axis < tensor->rank; axis++)
+            longest = PTO_MAX(longest, (double)tensor->shape[axis]);
+    }
+    int loops = 0;
+    for (size_t i = 0; i < r->statements.count; i++) {
+        const pto_statement *s = &r->statements.items[i];
+        loops += (s->kind == PTO_DO_LOOP) - (s->kind == PTO_DO_END_LOOP);
+        if ((s->kind == PTO_DO_RESHAPE || s->kind == PTO_DO_ALIAS) &&
+            r->slots.items[s->operand[0]]->parameter >= 0)
+            continue;
+        for (int j = 0; j < s->result_count; j++) {
+            const pto_var *var = &r->slots.items[s->result[j]]->var;
+            bool varies = false;
+            double element_bytes = pto_dtype_bits(var->dtype) / 8.0,
+                   elements = count_elements(var, scalars, 1, &varies);
+            if (varies) {
+                double at_most = count_elements(var, scalars, longest, &varies);
+                guessed = PTO_MAX(guessed, PTO_MIN(at_most, MOST_GUESSED_ELEMENTS) * element_bytes);
+                elements = PTO_MAX(elements, most_elements);
+            }
+            double bytes = elements * element_bytes + PTO_SCRATCH_ALIGNMENT_BYTES;
+            once += bytes;
+            if (loops > 0 &&
+                (s->kind == PTO_DO_CUSTOM || s->kind == PTO_DO_MOVE || s->kind == PTO_DO_DECLARE))
+                repeated += 2 * bytes;
+        }
+    }
+    *roam_bytes = (int64_t)PTO_MIN(repeated * ITERATIONS_IN_FLIGHT, PTO_ROAM_BYTES);
+    return 2 * once + LARGEST_VALUES_AT_ONCE * guessed + (double)*roam_bytes;
+}
+
 /* The first gap in [from, end) that holds `bytes`, or -1; `index` is its place in the live list. */
 static int64_t find_gap(const pto_lowering *l, int64_t from, int64_t end, int64_t bytes,
                         size_t *index)
@@ -31,7 +87,8 @@ pto_area *pto_scratch_take(pto_lowering *l, int64_t bytes)
     if (begin < 0)
         pto_lower_fail(l, PTO_KIND_NONE,
                        "a temporary of %" PRId64 " bytes does not fit in the %" PRId64
-                       " bytes of scratch memory",
+                       " bytes of scratch memory; if its shape comes from data, give it a fixed "
+                       "shape and a valid_shape",
                        bytes, l->scratch.limit_bytes);
     pto_lower_need_memory(l, PTO_RESERVE(l->scratch.live, l->scratch.live.count + 1));
     pto_area *area = malloc(sizeof *area), **live = l->scratch.live.items;

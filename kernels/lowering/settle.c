@@ -175,6 +175,20 @@ void pto_queue_keep(pto_lowering *l, pto_node *value)
     push(l, pto_store_to_scratch(l, value));
 }
 
+/* One past the last byte of these extents of a node. */
+static int64_t end_bytes(const pto_node *node, const int64_t *extents)
+{
+    int64_t last = node->at.offset;
+    for (int axis = 0; axis < node->at.rank; axis++)
+        last += (extents[axis] - 1) * node->at.stride[axis];
+    return pto_dtype_bytes(node->at.dtype, last + 1);
+}
+
+static bool lies_before(const pto_node *a, const int64_t *extents, const pto_node *b)
+{
+    return 8 * end_bytes(a, extents) <= b->at.offset * pto_dtype_bits(b->at.dtype);
+}
+
 static bool box_of(const pto_node *node, const int64_t *extents, pto_box *box)
 {
     pto_tensor unbounded = {.bytes = PTO_MAX_TENSOR_BYTES};
@@ -186,6 +200,8 @@ static bool box_of(const pto_node *node, const int64_t *extents, pto_box *box)
 /* Whether these extents of a node meet the valid part of a place in the same area. */
 static bool meets(const pto_node *node, const int64_t *extents, const pto_node *place)
 {
+    if (lies_before(node, extents, place) || lies_before(place, place->at.valid, node))
+        return false;
     pto_box a, b;
     return !box_of(node, extents, &a) || !box_of(place, place->at.valid, &b) ||
            pto_boxes_overlap(&a, &b);

@@ -231,6 +231,47 @@ TEST(programs, chains_stay_in_ub_and_spill_when_they_must)
     test_run_free(&run);
 }
 
+TEST(programs, a_chain_stays_in_ub_across_reshapes)
+{
+    pto_recording *r = pto_record_begin("heads");
+    pto_var *x = PTO_PARAMETER(r, "x", PTO_INPUT, PTO_FP16, 2, 6);
+    pto_var *heads = PTO_DO(r, "reshape", PTO_DO(r, "cast", x, PTO_FP32), PTO_LIST(2, 2, 3));
+    heads = PTO_DO(r, "sub", heads, PTO_DO(r, "amax", heads, -1, true));
+    pto_var *flat = PTO_DO(r, "cast", PTO_DO(r, "reshape", heads, PTO_LIST(2, 6)), PTO_FP16);
+    pto_move(r, PTO_PARAMETER(r, "y", PTO_OUTPUT, PTO_FP16, 2, 6), PTO_DO(r, "add", flat, x));
+    test_run run = test_clean(test_try_recording(r, &from_counting));
+    CHECK_EQ(run.result.tasks, 1);
+    for (int i = 0; i < 12; i++)
+        CHECK_EQ(test_element(&run, "y", i), i + i % 3 - 2);
+    test_run_free(&run);
+}
+
+TEST(programs, padding_that_a_reshape_exposes_can_be_masked)
+{
+    pto_recording *r = pto_record_begin("mask");
+    pto_var *x = PTO_PARAMETER(r, "x", PTO_INPUT, PTO_FP32, 6);
+    pto_var *rows = PTO_DO(r, "view", PTO_PARAMETER(r, "rows", PTO_INPUT, PTO_FP32, 2, 2),
+                           PTO_LIST(3, 2), PTO_LIST(0, 0));
+    rows =
+        PTO_DO(r, "reshape", PTO_DO(r, "sub", rows, PTO_DO(r, "amax", rows, 1, true)), PTO_LIST(6));
+    pto_move(r, PTO_PARAMETER(r, "y", PTO_OUTPUT, PTO_FP32, 6),
+             PTO_DO(r, "where", PTO_DO(r, "lt", x, 4), rows, 7));
+    CHECK_Y(r, &from_counting, -1, 0, -1, 0, 7, 7);
+}
+
+TEST(programs, a_shape_from_data_may_outgrow_every_parameter)
+{
+    pto_recording *r = pto_record_begin("outer");
+    pto_var *length = PTO_PARAMETER(r, "length", PTO_INPUT, PTO_INT32, 1);
+    pto_var *x = PTO_DO(r, "getitem", PTO_PARAMETER(r, "x", PTO_INPUT, PTO_FP32, 500, 1),
+                        PTO_SLICE(0, PTO_APPLY(r, "getitem", length, 0)));
+    pto_var *outer = PTO_DO(r, "matmul", x, x, PTO_FP32, PTO_KEY("b_trans", true));
+    pto_move(r, PTO_PARAMETER(r, "y", PTO_OUTPUT, PTO_FP32, 1),
+             PTO_DO(r, "amax", PTO_DO(r, "amax", outer, 0), 0));
+    double values[500] = {[398] = 3, [400] = 9};
+    CHECK_Y(r, (&(test_launch){.values = {(double[]){400}, values}}), 9);
+}
+
 static uint64_t loop_cycles(int64_t step_rows)
 {
     pto_recording *r = pto_record_begin("loop");

@@ -18,7 +18,15 @@ enum { PTO_MAX_TILES = 7 };
 /* Sorting works on records: a score in the low word and an index in the high one. */
 enum { PTO_RECORD_BYTES = 8, PTO_SORT_RUN = 32, PTO_MAX_MERGE_RECORDS = 4095 };
 
-typedef enum { PTO_ATOMIC_NONE, PTO_ATOMIC_ADD, PTO_ATOMIC_MAX, PTO_ATOMIC_MIN } pto_atomic;
+typedef enum {
+    PTO_ATOMIC_NONE,
+    PTO_ATOMIC_ADD,
+    PTO_ATOMIC_MAX,
+    PTO_ATOMIC_MIN,
+    /* A plain MSCATTER that may meet another core's. The chip lets either win; here the later does.
+     */
+    PTO_ATOMIC_REPLACE,
+} pto_atomic;
 
 /* Lets the cube and FixPipe hand over L0C block by block, in place of flags. A matmul with it on
  * waits for the drain of earlier contents; a drain with it on waits for a FINAL matmul. */
@@ -68,6 +76,12 @@ typedef struct {
 static inline size_t pto_flag_of(const pto_instr *instr)
 {
     return pto_flag_number(instr->from, instr->to, instr->id);
+}
+
+/* Whether a store combines with what memory held. */
+static inline bool pto_updates_memory(const pto_instr *instr)
+{
+    return instr->atomic && instr->atomic != PTO_ATOMIC_REPLACE;
 }
 
 /* Room for what an instruction points at, apart from its list. */

@@ -38,7 +38,7 @@ const pto_op_info pto_ops[PTO_OP_COUNT] = {
 static const char *const switch_names[] = {"0", "1", NULL};
 static const char *const round_names[] = {"none", "rint",  "round", "floor",
                                           "ceil", "trunc", "odd",   NULL};
-static const char *const atomic_names[] = {"none", "add", "max", "min", NULL};
+static const char *const atomic_names[] = {"none", "add", "max", "min", "replace", NULL};
 static const char *const unit_flag_names[] = {"off", "partial", "final", NULL};
 
 #define FIELD(member, choices) {#member, offsetof(pto_instr, member), choices}

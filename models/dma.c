@@ -34,7 +34,7 @@ uint64_t pto_transfer_init(pto_transfer *transfer, const pto_instr *instr,
     transfer->path = instr->tile_count ? path_of(instr->tile, reads) : PTO_PATH_TO_UB;
     transfer->kind = instr->l2_bypass ? (reads ? PTO_L2_READ_BYPASS : PTO_L2_WRITE_BYPASS)
                                       : (reads ? PTO_L2_READ : PTO_L2_WRITE);
-    transfer->atomic = instr->atomic;
+    transfer->atomic = pto_updates_memory(instr);
     transfer->tensor_address = tensors[instr->window->tensor].address;
     transfer->row_offsets = NULL;
     transfer->run = transfer->run_offset = 0;

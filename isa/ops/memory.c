@@ -83,7 +83,9 @@ static pto_status review_load(pto_review *review)
 static pto_status review_atomic(const pto_review *review)
 {
     pto_dtype dtype = review->instr->window->dtype;
-    if (review->instr->atomic && !(ATOMIC_DTYPES & PTO_BIT(dtype)))
+    if (review->instr->atomic == PTO_ATOMIC_REPLACE && !pto_is_indexed(review->instr))
+        return pto_fault(review->error, PTO_KIND_FIELD, "only MSCATTER takes atomic=replace");
+    if (pto_updates_memory(review->instr) && !(ATOMIC_DTYPES & PTO_BIT(dtype)))
         return pto_fault(review->error, PTO_KIND_UNSUPPORTED, "the chip has no atomic stores of %s",
                          pto_dtype_name(dtype));
     return PTO_OK;
@@ -222,7 +224,7 @@ static void store_run(const pto_exec *exec, void *to, const void *from, int64_t 
                                      [PTO_ATOMIC_MAX] = PTO_FN_MAX,
                                      [PTO_ATOMIC_MIN] = PTO_FN_MIN};
     pto_dtype dtype = exec->instr->window->dtype;
-    if (exec->instr->atomic)
+    if (pto_updates_memory(exec->instr))
         pto_apply(exec->simd, updates[exec->instr->atomic], dtype, to, to, from, 1, false, count);
     else
         memcpy(to, from, (size_t)pto_dtype_bytes(dtype, count));

@@ -1,26 +1,20 @@
 /* Reading and updating the slices that indices pick, with a burst for each. The dense tensor has
  * the table's axes, with the one or two axes of the index in place of `dim`.
  *
- * Updates take effect in the order of the index. Atomic additions keep that order across cores, but
- * plain stores do not, so these give each core some columns of every slice. */
+ * Cores take consecutive parts of the index. Updates are atomic stores, which apply by task number,
+ * so duplicates take effect in the order of the index. */
 #include "kernels/operators/slices.h"
 
 #include <inttypes.h>
 
 enum { SOURCE = PTO_INDEX + 1 };
 /* The call's integers. */
-enum { DIM = PTO_CALL_DIM, INDEX_RANK, ADDS };
-enum { ROW_SCALAR_OPS = 6, LEAST_BURST_BYTES = 256, MOST_ROWS = 1024 };
+enum { DIM = PTO_CALL_DIM, INDEX_RANK, ATOMIC };
+enum { ROW_SCALAR_OPS = 6, MOST_ROWS = 1024 };
 
 static bool updates(const pto_call *call)
 {
     return call->operand_count > SOURCE;
-}
-
-/* Whether one core must do the whole index. */
-static bool goes_in_order(const pto_call *call)
-{
-    return updates(call) && !call->integer[ADDS];
 }
 
 static int last_index_axis(const pto_call *call)
@@ -83,15 +77,6 @@ static aligned align(const pto_call *call)
     return a;
 }
 
-/* The sides of the pieces, which unlike tiles may have to hold the whole index. */
-static void piece_sides(const pto_call *call, const pto_block *whole, int64_t *side)
-{
-    for (int axis = 0; axis < whole->rank; axis++)
-        side[axis] = goes_in_order(call) && index_axes(call) & PTO_BIT(axis)
-                         ? whole->size[axis]
-                         : call->integer[PTO_CALL_SIDES + axis];
-}
-
 static int64_t count_pieces(pto_call *call, const pto_limits *limits)
 {
     aligned a = align(call);
@@ -102,26 +87,19 @@ static int64_t count_pieces(pto_call *call, const pto_limits *limits)
     int64_t *side = &call->integer[PTO_CALL_SIDES], size = pto_dtype_bytes(a.dense.dtype, 1);
     int64_t room =
         pto_tile_room_bytes(call, limits, size * call->tiling.buffers) / call->tiling.buffers;
-    int64_t share = pto_core_share(call, elements), cols = 1, slices = 1;
+    int64_t cols = 1;
     pto_fit_rows(side, &whole, UINT32_MAX, 1);
-    if (a.has_columns) {
-        for (int axis = (int)call->integer[DIM]; axis <= last_index_axis(call); axis++)
-            slices *= whole.size[axis];
-        int64_t wanted =
-            goes_in_order(call) ? PTO_MAX(share / slices, LEAST_BURST_BYTES / size) : share;
+    if (a.has_columns)
         cols = side[whole.rank - 1] =
-            pto_even_side(pto_block_cols(&whole), PTO_MIN(wanted, (room - PTO_BLOCK_BYTES) / size),
+            pto_even_side(pto_block_cols(&whole),
+                          PTO_MIN(pto_core_share(call, elements), (room - PTO_BLOCK_BYTES) / size),
                           PTO_BLOCK_BYTES / size);
-    }
     int64_t rows = room / (pto_round_up(cols * size, PTO_BLOCK_BYTES) + PTO_BLOCK_BYTES);
     /* For sharing the work, a short slice counts as a longer one. */
     int64_t weight = PTO_MAX(cols, PTO_BLOCK_BYTES);
-    if (!goes_in_order(call))
-        rows = PTO_MIN(rows, pto_ceil_div(pto_core_share(call, elements / cols * weight), weight));
+    rows = PTO_MIN(rows, pto_ceil_div(pto_core_share(call, elements / cols * weight), weight));
     pto_fit_rows(side, &whole, index_axes(call), PTO_MIN(rows, MOST_ROWS));
-    int64_t piece_side[PTO_MAX_RANK];
-    piece_sides(call, &whole, piece_side);
-    return pto_count_parts(&whole, piece_side);
+    return pto_count_parts(&whole, side);
 }
 
 static pto_status plan(pto_call *call, const pto_limits *limits, int64_t *pieces, pto_error *error)
@@ -177,7 +155,7 @@ static void move_rows(const pto_call *call, const aligned *a, const pto_block *b
     }
     pto_region dense = rows_of(call, a->dense, block, cols),
                first_slice = rows_of(call, a->table, block, cols);
-    if (call->integer[ADDS])
+    if (call->integer[ATOMIC] == PTO_ATOMIC_ADD)
         tile.dtype = dense.dtype = first_slice.dtype = summed_as(dense.dtype);
     all = pto_whole_block(&dense);
     tile = pto_holding(tile, &all);
@@ -186,8 +164,7 @@ static void move_rows(const pto_call *call, const aligned *a, const pto_block *b
         pto_transfer_block(e, call, PTO_TLOAD, tile, &dense, &all);
     PTO_EMIT(e, updates(call) ? PTO_MSCATTER : PTO_MGATHER, PTO_TILES(tile, index),
              .window = &table, .list = numbers.is_input ? picked : NULL,
-             .list_count = (uint32_t)tile.valid_rows,
-             .atomic = call->integer[ADDS] ? PTO_ATOMIC_ADD : PTO_ATOMIC_NONE,
+             .list_count = (uint32_t)tile.valid_rows, .atomic = (uint8_t)call->integer[ATOMIC],
              .scalar_ops = (uint32_t)tile.valid_rows * ROW_SCALAR_OPS);
     if (!updates(call))
         pto_transfer_block(e, call, PTO_TSTORE, tile, &dense, &all);
@@ -198,17 +175,13 @@ void pto_emit_slices(const pto_call *call, int64_t first, int64_t end, int lane,
     (void)lane;
     aligned a = align(call);
     pto_block whole = pto_whole_block(&a.dense), largest = pto_largest_part(call, whole.rank);
-    int64_t cols = a.has_columns ? pto_block_cols(&largest) : 1, side[PTO_MAX_RANK];
+    int64_t cols = a.has_columns ? pto_block_cols(&largest) : 1;
     int64_t rows = pto_block_rows(&largest) * pto_block_cols(&largest) / cols;
     pto_ring indices = pto_alloc_ring(e, call->tiling.buffers, a.index.dtype, rows, 1);
     pto_ring tiles = pto_alloc_ring(e, call->tiling.buffers, a.dense.dtype, rows, cols);
-    piece_sides(call, &whole, side);
-    for (int64_t number = first; number < end; number++) {
-        pto_block piece = pto_part(&whole, side, number);
-        for (int64_t i = 0, count = pto_count_parts(&piece, largest.size); i < count; i++) {
-            pto_block block = pto_part(&piece, largest.size, i);
-            move_rows(call, &a, &block, pto_ring_next(&indices), pto_ring_next(&tiles), e);
-        }
+    for (int64_t piece = first; piece < end; piece++) {
+        pto_block block = pto_part(&whole, largest.size, piece);
+        move_rows(call, &a, &block, pto_ring_next(&indices), pto_ring_next(&tiles), e);
     }
 }
 
@@ -299,7 +272,7 @@ static void update(pto_recording *r, pto_var *table, int dim, pto_var *index, co
     call.op = &update_op;
     call.operand[SOURCE] = source;
     call.result[0].rank = 0;
-    call.integer[ADDS] = pto_sym_int(r, adds);
+    call.integer[ATOMIC] = pto_sym_int(r, adds ? PTO_ATOMIC_ADD : PTO_ATOMIC_REPLACE);
     pto_custom(r, &call);
 }
 

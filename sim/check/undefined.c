@@ -378,7 +378,7 @@ static void follow_global(pto_undefined *state, const pto_instr *instr,
     const pto_tensor *tensor = &state->tensors[instr->window->tensor];
     pto_written *written = &state->written[instr->window->tensor];
     bool writes = pto_form_of(instr)->window_access & PTO_WRITE, indexed = pto_is_indexed(instr);
-    if (instr->tile_count && (!writes || instr->atomic) &&
+    if (instr->tile_count && (!writes || pto_updates_memory(instr)) &&
         (indexed || !pto_written_has(written, instr->box))) {
         pto_origin origin = find_global_holes(state, instr);
         if (origin.end && writes)

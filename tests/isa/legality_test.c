@@ -53,6 +53,8 @@ static const rule rules[] = {
     {V, "TLOAD " D "x+0[8:128,64:%s]", "2", "1", PTO_KIND_UNSUPPORTED, "contiguous"},
     {V, "TLOAD " D "x+0:%s[8:64,64:1]", "fp16", "int32", PTO_KIND_UNSUPPORTED, "cannot convert"},
     {V, "TSTORE " D "%s+0[8:64,64:1]", "x", "y", PTO_KIND_BOUNDS, "declared as an input"},
+    {V, "TSTORE " D "y atomic=%s", "replace", "add", PTO_KIND_FIELD, "only MSCATTER"},
+    {V, ZERO_TO_7 "CHECK_INDEX UB@8192:int32:1x8 col=%s", "7", "8", PTO_KIND_BOUNDS, "an index is 7"},
     {V, "TSTORE UB@0:uint32:8x64 y+0:uint32[8:64,64:1] atomic=%s", "add", "none", PTO_KIND_UNSUPPORTED, "no atomic stores of uint32"},
     {V, "TSTORE " D "y+0[8:64,64:1] relu=%s", "1", "0", PTO_KIND_UNSUPPORTED, "only FixPipe"},
     {V, ZERO_TO_7 "MGATHER " D "UB@8192:int32:1x8 x+0[%s:64,64:1] list=0,1,2,3,4,5,6,7", "7", "8", PTO_KIND_BOUNDS, "rows 0 to 6"},

@@ -66,7 +66,7 @@ static void mark_footprint(const isa_sample *sample)
         pto_box box = pto_is_indexed(instr) ? pto_indexed_box(instr, i) : *instr->box;
         for (int64_t run = 0; run < box.runs; run++)
             mark(declared.space[GLOBAL_SPACE] + pto_box_run_offset(&box, run), box.run_bytes,
-                 instr->atomic ? PTO_UPDATE : form->window_access);
+                 pto_updates_memory(instr) ? PTO_UPDATE : form->window_access);
     }
 }
 

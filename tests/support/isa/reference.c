@@ -409,7 +409,7 @@ static uint64_t stored(const reference *r, uint64_t old, uint64_t new)
     long double a = decoded(dtype, old), b = decoded(dtype, new);
     long double results[] = {
         [PTO_ATOMIC_ADD] = a + b, [PTO_ATOMIC_MAX] = fmaxl(a, b), [PTO_ATOMIC_MIN] = fminl(a, b)};
-    return r->instr->atomic ? encoded(dtype, results[r->instr->atomic]) : new;
+    return pto_updates_memory(r->instr) ? encoded(dtype, results[r->instr->atomic]) : new;
 }
 
 static void indexed_rows(const reference *r)
@@ -421,7 +421,7 @@ static void indexed_rows(const reference *r)
             want_bits(r, 0, i, j, bits(r, G, row, j));
             continue;
         }
-        uint64_t element = r->instr->atomic ? bits(r, G, row, j) : 0;
+        uint64_t element = pto_updates_memory(r->instr) ? bits(r, G, row, j) : 0;
         for (int writer = 0; writer < r->rows; writer++)
             element =
                 r->instr->list[writer] == row ? stored(r, element, bits(r, 0, writer, j)) : element;

@@ -37,7 +37,7 @@ static void note_task(pto_checker *checker, pto_checked_gang *gang, const pto_pl
         gang->lanes = (uint32_t)pto_task_lanes(task->kind);
         gang->unfinished = gang->tasks * gang->lanes;
         gang->after_all_below = gang->after.count = 0;
-        gang->ledger = (pto_ledger){(uint32_t)(gang - checker->gangs) + 1, .in_order = true};
+        gang->book.ledger = (pto_ledger){(uint32_t)(gang - checker->gangs) + 1, .in_order = true};
     }
     gang->after_all_below = PTO_MAX(gang->after_all_below, task->after_all_below);
     for (uint32_t i = 0; i < task->after_count; i++)
@@ -164,10 +164,12 @@ void pto_checker_destroy(pto_checker *checker)
         free(checker->written[i].bits);
     for (uint64_t i = 0; i < PTO_MIN(checker->tasks_begun, PTO_GANG_SLOTS); i++) {
         pto_cross_free(&checker->gangs[i]);
+        pto_book_drop_bundles(&checker->gangs[i].book);
         free(checker->gangs[i].after.items);
     }
     pto_findings_free(&checker->faults.list);
     pto_findings_free(&checker->warnings.list);
+    pto_book_drop_bundles(&checker->retired);
     pto_patterns_free(&checker->patterns);
     pto_ledger_pool_free(&checker->pool);
     pto_ancestry_free(&checker->ancestry);

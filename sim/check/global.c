@@ -25,11 +25,12 @@ static pto_racer racer_of(const trial *self, const pto_access_record *access)
     return (pto_racer){site, where, key->use != PTO_USE_READ, pto_access_box(access)};
 }
 
-static void conflict(pto_judge *judge, const pto_access_record *earlier)
+static void conflict(pto_judge *judge, const pto_access_record *earlier,
+                     const pto_access_record *later)
 {
     const trial *self = (const trial *)judge;
     const pto_pattern_key *key = &earlier->pattern->key;
-    pto_race race = {racer_of(self, earlier), racer_of(self, &self->access), PTO_OTHER_TASK,
+    pto_race race = {racer_of(self, earlier), racer_of(self, later), PTO_OTHER_TASK,
                      self->checker->tensors[key->tensor].name,
                      .shares_line = key->use == PTO_USE_LINE};
     if (self->lane)
@@ -76,23 +77,33 @@ void pto_check_global(pto_checker *checker, pto_checked_lane *lane, const pto_in
                    .source = lane->member * PTO_PIPE_COUNT + instr->pipe,
                    .line = instr->line}};
     bool writes = pto_form_of(instr)->window_access & PTO_WRITE, indexed = pto_is_indexed(instr);
-    pto_ledger *ledger = &lane->gang->ledger;
+    pto_book *book = &lane->gang->book;
     uint32_t thread = RETIRED_THREADS + lane->core;
     pto_pattern_key key = {pto_site_of(instr), instr->window->tensor,
                            .use = instr->atomic ? PTO_USE_ATOMIC
                                   : writes      ? PTO_USE_WRITE
                                                 : PTO_USE_READ};
-    for (uint32_t i = 0; i < (indexed ? instr->list_count : 1); i++) {
-        key.shape = indexed ? pto_indexed_box(instr, i) : *instr->box;
-        if (find_pattern(&self, &key))
-            pto_ledger_enter(&checker->pool, ledger, &self.access, thread, &self.judge);
+    if (indexed && !instr->list_count)
+        return;
+    key.shape = indexed ? pto_indexed_box(instr, 0) : *instr->box;
+    if (!find_pattern(&self, &key))
+        return;
+    if (indexed) {
+        const pto_window *table = instr->window;
+        pto_rows rows = {self.access,
+                         table->size[0] > 1 ? pto_dtype_bytes(table->dtype, table->stride[0]) : 0,
+                         instr->list, instr->list_count, thread};
+        rows.row_zero.offset_bytes = table->offset_bytes;
+        pto_book_enter_rows(&checker->pool, book, &rows, &self.judge);
+    } else {
+        pto_book_enter(&checker->pool, book, &self.access, thread, &self.judge);
     }
     if (writes && instr->pipe == PTO_PIPE_S) {
         int64_t line = checker->cache_line_bytes, begin = instr->box->offset_bytes / line * line;
         key.use = PTO_USE_LINE;
         key.shape = (pto_box){begin, begin + line, line, 1};
         if (find_pattern(&self, &key))
-            pto_ledger_enter(&checker->pool, ledger, &self.access, thread, &self.judge);
+            pto_book_enter(&checker->pool, book, &self.access, thread, &self.judge);
     }
 }
 
@@ -153,8 +164,8 @@ static void retire_series(trial *self, pto_series series, bool witnessed)
     pattern->counted_task = gang->first + 1;
     uint32_t thread = pattern->count_in_task;
     pattern->count_in_task += thread + 1 < RETIRED_THREADS;
-    pto_ledger_enter(&self->checker->pool, &self->checker->retired, &self->access, thread,
-                     &self->judge);
+    pto_book_enter(&self->checker->pool, &self->checker->retired, &self->access, thread,
+                   &self->judge);
 }
 
 void pto_retire_accesses(pto_checker *checker, pto_checked_gang *gang)
@@ -165,7 +176,17 @@ void pto_retire_accesses(pto_checker *checker, pto_checked_gang *gang)
         {pto_ancestry_floor(&checker->ancestry, (uint32_t)gang->first), follows_task, conflict},
         checker,
         gang};
-    pto_ledger_drain(&checker->pool, &gang->ledger, &checker->drained);
+    if (gang->tasks > 1)
+        pto_book_open_bundles(&checker->pool, &gang->book); /* some rows may have witnesses */
+    for (size_t i = 0; i < gang->book.bundles.count; i++) {
+        pto_rows rows = gang->book.bundles.items[i].rows;
+        rows.row_zero.tick = gang->first;
+        rows.row_zero.source /= PTO_PIPE_COUNT;
+        rows.thread = 0;
+        pto_book_enter_rows(&checker->pool, &checker->retired, &rows, &self.judge);
+    }
+    pto_book_drop_bundles(&gang->book);
+    pto_ledger_drain(&checker->pool, &gang->book.ledger, &checker->drained);
     for (size_t i = 0; i < checker->drained.count; i++) {
         const pto_series *series = &checker->drained.items[i];
         uint32_t witnessed = count_witnessed(gang, series);

@@ -18,14 +18,6 @@ struct pto_ledger_node {
     uint32_t ledger;
 };
 
-/* For each use, the uses that it conflicts with. */
-static const uint8_t conflicts[PTO_USE_COUNT] = {
-    [PTO_USE_READ] = PTO_BIT(PTO_USE_WRITE) | PTO_BIT(PTO_USE_ATOMIC),
-    [PTO_USE_WRITE] = PTO_BIT(PTO_USE_READ) | PTO_BIT(PTO_USE_WRITE) | PTO_BIT(PTO_USE_ATOMIC),
-    [PTO_USE_ATOMIC] = PTO_BIT(PTO_USE_READ) | PTO_BIT(PTO_USE_WRITE),
-    [PTO_USE_LINE] = PTO_BIT(PTO_USE_LINE),
-};
-
 static bounds bounds_of(pto_ledger_pool *pool, uint32_t tensor, const pto_box *box, uint64_t tick)
 {
     int64_t address = pool->tensors[tensor].address;
@@ -148,16 +140,17 @@ static uint32_t new_node(pto_ledger_pool *pool)
     return (uint32_t)next;
 }
 
-/* Lists in `found` the nodes that may meet `wanted` at or after its tick. */
-static void collect(pto_ledger_pool *pool, uint32_t at, const bounds *wanted)
+/* Lists in `found` the nodes that may meet `wanted` at or after its tick, or stops once there
+ * are more than `most`. */
+static void collect(pto_ledger_pool *pool, uint32_t at, const bounds *wanted, size_t most)
 {
-    for (; at; at = pool->nodes.items[at].child[1]) {
+    for (; at && pool->found.count <= most; at = pool->nodes.items[at].child[1]) {
         const bounds *below = &pool->nodes.items[at].below;
         if (below->begin >= wanted->end || wanted->begin >= below->end ||
             below->first_column > wanted->last_column ||
             wanted->first_column > below->last_column || below->last_tick < wanted->last_tick)
             return;
-        collect(pool, pool->nodes.items[at].child[0], wanted);
+        collect(pool, pool->nodes.items[at].child[0], wanted, most);
         pool->out_of_memory |= !PTO_PUSH(pool->found, at);
     }
 }
@@ -195,7 +188,8 @@ static pto_series part_near(const pto_series *series, const pto_box *box)
 }
 
 /* Halves the series until it finds the newest access that conflicts. */
-static bool find_conflict(const pto_series *series, const pto_box *box, pto_judge *judge)
+static bool find_conflict(const pto_series *series, const pto_box *box, pto_judge *judge,
+                          pto_access_record *found)
 {
     if (pto_series_last_tick(series) < judge->floor)
         return false;
@@ -203,13 +197,13 @@ static bool find_conflict(const pto_series *series, const pto_box *box, pto_judg
     if (!pto_boxes_overlap(&bytes, box) || judge->follows(judge, series))
         return false;
     if (series->count == 1) {
-        judge->conflict(judge, &series->first);
+        *found = series->first;
         return true;
     }
     uint32_t half = series->count / 2;
     pto_series older = pto_series_part(series, 0, half),
                newer = pto_series_part(series, half, series->count - half);
-    return find_conflict(&newer, box, judge) || find_conflict(&older, box, judge);
+    return find_conflict(&newer, box, judge, found) || find_conflict(&older, box, judge, found);
 }
 
 /* Drops the accesses at the front of a series that a write to `box` overwrites. */
@@ -229,26 +223,66 @@ static void retire(pto_ledger_pool *pool, pto_ledger *ledger, uint32_t index, co
     }
 }
 
+static void collect_conflicting(pto_ledger_pool *pool, const pto_ledger *ledger, pto_use own,
+                                const bounds *wanted, size_t most)
+{
+    pool->found.count = 0;
+    for (pto_use use = 0; use < PTO_USE_COUNT; use++)
+        if (ledger->root[use] && pto_uses_conflict(own, use))
+            collect(pool, ledger->root[use], wanted, most);
+}
+
+PTO_INLINE bool conflicts_with(const pto_series *series, const pto_box *box, pto_judge *judge,
+                               pto_access_record *found)
+{
+    if (judge->is_quick && judge->follows(judge, series))
+        return false;
+    pto_series near = part_near(series, box);
+    return near.count && find_conflict(&near, box, judge, found);
+}
+
+bool pto_ledger_may_conflict(pto_ledger_pool *pool, const pto_ledger *ledger,
+                             const pto_pattern_key *key, const pto_box *box, pto_judge *judge,
+                             size_t most_series)
+{
+    bounds wanted = bounds_of(pool, key->tensor, box, judge->floor);
+    collect_conflicting(pool, ledger, key->use, &wanted, most_series);
+    if (pool->found.count > most_series)
+        return true;
+    pto_access_record unused;
+    for (size_t i = 0; i < pool->found.count; i++) {
+        const pto_series *series = &pool->nodes.items[pool->found.items[i]].series;
+        if (series->first.pattern->key.tensor == key->tensor &&
+            conflicts_with(series, box, judge, &unused))
+            return true;
+    }
+    return false;
+}
+
+static bool came_before(const pto_ledger *ledger, const pto_series *series,
+                        const pto_access_record *access)
+{
+    return pto_series_last_tick(series) <= access->tick &&
+           (!ledger->in_order || series->first.source == access->source);
+}
+
 static void check(pto_ledger_pool *pool, pto_ledger *ledger, const pto_access_record *access,
                   const pto_box *box, bounds wanted, pto_judge *judge)
 {
     const pto_pattern_key *key = &access->pattern->key;
     bool retires = key->use == PTO_USE_WRITE || key->use == PTO_USE_LINE;
+    if (!retires && !judge)
+        return;
     wanted.last_tick = retires ? 0 : judge->floor;
-    pool->found.count = 0;
-    for (pto_use use = 0; use < PTO_USE_COUNT; use++)
-        if (conflicts[key->use] & PTO_BIT(use))
-            collect(pool, ledger->root[use], &wanted);
+    collect_conflicting(pool, ledger, key->use, &wanted, SIZE_MAX);
     for (size_t i = 0; i < pool->found.count; i++) {
         const pto_series *series = &pool->nodes.items[pool->found.items[i]].series;
         if (series->first.pattern->key.tensor != key->tensor)
             continue;
-        if (!judge->is_quick || !judge->follows(judge, series)) {
-            pto_series near = part_near(series, box);
-            if (near.count)
-                find_conflict(&near, box, judge);
-        }
-        if (retires)
+        pto_access_record earlier;
+        if (judge && conflicts_with(series, box, judge, &earlier))
+            judge->conflict(judge, &earlier, access);
+        if (retires && (judge || came_before(ledger, series, access)))
             retire(pool, ledger, pool->found.items[i], box);
     }
 }

@@ -50,14 +50,27 @@ struct pto_judge {
     uint64_t floor; /* it follows every tick below this */
     /* Whether it follows all of the series. May say no when in doubt, unless the count is 1. */
     bool (*follows)(pto_judge *judge, const pto_series *series);
-    void (*conflict)(pto_judge *judge, const pto_access_record *earlier);
+    void (*conflict)(pto_judge *judge, const pto_access_record *earlier,
+                     const pto_access_record *later);
     bool is_quick; /* `follows` costs less than comparing bytes */
 };
 
 /* Tells the judge of the accesses that conflict with `access`, at most one from each series, and
- * records it. Accesses of one pattern join a series only if they come with the same `thread`. */
+ * records it. Accesses of one pattern join a series only if they come with the same `thread`.
+ * Without a judge, it is an old access that is known to conflict with none. */
 void pto_ledger_enter(pto_ledger_pool *pool, pto_ledger *ledger, const pto_access_record *access,
                       uint32_t thread, pto_judge *judge);
+
+/* Whether an access to `box`, with the tensor and use of `key`, would conflict with any. True
+ * too if it would take looking at more than `most_series` to tell. */
+bool pto_ledger_may_conflict(pto_ledger_pool *pool, const pto_ledger *ledger,
+                             const pto_pattern_key *key, const pto_box *box, pto_judge *judge,
+                             size_t most_series);
+
+static inline bool pto_uses_conflict(pto_use a, pto_use b)
+{
+    return a == PTO_USE_LINE || b == PTO_USE_LINE ? a == b : a != b || a == PTO_USE_WRITE;
+}
 
 /* Empties a ledger into `list`. */
 void pto_ledger_drain(pto_ledger_pool *pool, pto_ledger *ledger, pto_series_list *list);

@@ -4,8 +4,8 @@
 #define PTO_SIM_CHECK_STATE_H
 
 #include "sim/check/ancestry.h"
+#include "sim/check/bundles.h"
 #include "sim/check/checker.h"
-#include "sim/check/ledger.h"
 #include "sim/check/shadow.h"
 #include "sim/check/undefined.h"
 #include "sim/engine/task_window.h"
@@ -21,7 +21,7 @@ typedef struct {
     pto_task_kind kind;
     uint64_t after_all_below;
     pto_task_numbers after;
-    pto_ledger ledger; /* a source is a member and a pipe */
+    pto_book book; /* a source is a member and a pipe */
     /* These are by member, and NULL until a cross-core flag is used. */
     pto_cross_member *cross;
     pto_clock *heard; /* for each member, what it knows of each member */
@@ -77,7 +77,7 @@ struct pto_checker {
     pto_written *written;     /* by tensor */
     pto_patterns patterns;
     pto_ledger_pool pool;
-    pto_ledger retired; /* a source is a lane, and a tick is a task */
+    pto_book retired; /* a source is a lane, and a tick is a task */
     pto_series_list drained;
     uint64_t next_to_retire, tasks_begun; /* the second is one past the highest number */
     pto_ancestry ancestry;

@@ -157,12 +157,23 @@ static pto_tile random_tile(uint64_t *seed, uint32_t area, int32_t rows, int32_t
     return tile;
 }
 
-/* A short loop of transfers that step evenly through the tensor. */
+/* Rows picked by a list, or a short loop of transfers that step evenly through the tensor. */
 static void random_transfers(pto_emitter *emitter, uint64_t *seed, pto_tile tile, int64_t band)
 {
     int64_t rows = tile.valid_rows, cols = tile.valid_cols, kind = test_random(seed, 0, 4);
     int64_t row = band + test_random(seed, 0, 8 - rows), col = test_random(seed, 16, 32);
     int64_t step = test_random(seed, -1, 1) * test_random(seed, 4, 8);
+    if (test_random(seed, 0, 2) == 0) {
+        int64_t list[4];
+        for (int i = 0; i < rows; i++)
+            list[i] = test_random(seed, 0, 7);
+        pto_window table = pto_window_2d(0, PTO_FP32, band * SIDE + col, 8, cols, SIDE);
+        PTO_EMIT(emitter, kind < 2 ? PTO_MGATHER : PTO_MSCATTER,
+                 PTO_TILES(tile, pto_tile_at(PTO_UB, 8192, PTO_INT32, PTO_ND, 1, (int32_t)rows)),
+                 .window = &table, .list = list, .list_count = (uint32_t)rows,
+                 .atomic = kind == 4 ? PTO_ATOMIC_ADD : PTO_ATOMIC_NONE);
+        return;
+    }
     for (int64_t turn = test_random(seed, 1, 3); turn > 0; turn--, col += step) {
         pto_window window = pto_window_2d(0, PTO_FP32, row * SIDE + col, rows, cols, SIDE);
         PTO_EMIT(emitter, kind < 2 ? PTO_TLOAD : PTO_TSTORE, PTO_TILES(tile), .window = &window,

@@ -226,3 +226,33 @@ TEST(races, a_long_written_out_trace_keeps_each_line)
                                           FIRST_LINE + 2900 * TASK_LINES + 3));
     pto_text_free(&text);
 }
+
+/* Scatters to even rows, many times over; the last task reads row `*last_row`. */
+static void scatter_then_read(pto_emitter *emitter, const pto_task *task, int lane, const void *last_row)
+{
+    (void)lane;
+    pto_tile rows = pto_alloc(emitter, PTO_UB, PTO_FP32, 2, 8), index = pto_alloc(emitter, PTO_UB, PTO_INT32, 1, 2);
+    pto_window table = pto_window_2d(0, PTO_FP32, 0, 2400, 8, 8);
+    if (task->number == 1) {
+        pto_window row = pto_window_2d(0, PTO_FP32, 8 * *(const int64_t *)last_row, 1, 8, 8);
+        PTO_EMIT(emitter, PTO_TLOAD, PTO_TILES(pto_with_valid(rows, 1, 8)), .window = &row);
+    }
+    for (int64_t turn = 0; task->number == 0 && turn < 600; turn++)
+        PTO_EMIT(emitter, PTO_MSCATTER, PTO_TILES(rows, index), .window = &table,
+                 .list = (const int64_t[]){2 * turn, 2398 - 2 * turn}, .list_count = 2);
+}
+
+TEST(races, rows_are_told_apart_however_many_instructions_scatter_them)
+{
+    static const int64_t read_rows[] = {0, 1, 1198, 1199, 1200, 2398, 2399};
+    for (size_t i = 0; i < PTO_COUNT_OF(read_rows); i++) {
+        test_program program = {scatter_then_read, &read_rows[i], PTO_TASK_VECTOR, 2,
+                                .tensors = {{"w", PTO_FP32, PTO_INOUT, 2, {2400, 8}}}};
+        test_run run = test_try_program(&program, NULL, &(pto_run_options){.timing_only = true});
+        CHECK_EQ(run.status, PTO_OK);
+        CHECK_EQ(run.result.faults.count, read_rows[i] % 2 == 0);
+        if (run.result.faults.count)
+            CHECK_CONTAINS(run.result.faults.items[0].message, test_format("bytes %d..", 32 * (int)read_rows[i]));
+        test_run_free(&run);
+    }
+}

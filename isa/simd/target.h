@@ -45,7 +45,9 @@ PTO_INLINE float canonical(float x)
 
 PTO_INLINE real_vector canonical_vector(real_vector x)
 {
-#if VECTOR_LANES == 8
+#if VECTOR_LANES == 16
+    return _mm512_mask_mov_ps(x, _mm512_cmp_ps_mask(x, x, _CMP_UNORD_Q), _mm512_set1_ps(NAN));
+#elif VECTOR_LANES == 8
     return _mm256_blendv_ps(x, _mm256_set1_ps(NAN), _mm256_cmp_ps(x, x, _CMP_UNORD_Q));
 #else
     mask_vector is_nan = ((mask_vector)x & INT32_MAX) > 0x7f800000;

@@ -89,6 +89,10 @@ typedef struct {
     /* Blocks of four words of Philox4x32-10, from a 128-bit counter on. */
     void (*philox)(uint32_t *to, uint64_t key, uint64_t counter_low, uint64_t counter_high,
                    int64_t blocks);
+    /* Elements from `first` on of a tensor's seeded contents, which lie evenly from `low` up to
+     * `high`. `first` is even, and an odd `count` is rounded up. */
+    void (*seeded)(pto_lane *to, uint64_t key, int64_t first, int64_t count, double low,
+                   double high, bool reals);
     void (*gemm)(const pto_gemm *gemm);
 } pto_simd;
 

@@ -117,34 +117,19 @@ static void fill_poison(void *context, int64_t begin, int64_t end)
     memset(((const filling *)context)->data + begin, PTO_POISON_BYTE, (size_t)(end - begin));
 }
 
-static int32_t floor_to_int32(double value)
-{
-    value = PTO_MIN(PTO_MAX(value, INT32_MIN), INT32_MAX);
-    return (int32_t)value - (value < (int32_t)value);
-}
-
-/* Each element depends on the seed, the tensor and its own index alone. Traces store only the seed,
- * so these values are part of their format. */
+/* Each element depends on the seed, the tensor and its own index alone. */
 static void fill_random(void *context, int64_t begin, int64_t end)
 {
     const filling *fill = context;
     pto_dtype dtype = fill->tensor->dtype;
     if (!(PTO_DTYPES_ENCODED & PTO_BIT(dtype)))
         dtype = pto_dtype_bits(dtype) == 4 ? PTO_INT4 : PTO_INT8;
-    double low = fill->tensor->low, step = (fill->tensor->high - low) * 0x1p-32;
     bool real = pto_dtype_is_float(dtype);
     pto_lane lanes[PTO_STRIP_LANES];
     for (int64_t first = begin; first < end; first += PTO_STRIP_LANES) {
         int64_t count = PTO_MIN(end - first, PTO_STRIP_LANES);
-        for (int64_t i = 0; i < count; i += 2) {
-            uint64_t bits = pto_mix64(fill->key + (uint64_t)(first + i) * 0x9e3779b97f4a7c15U);
-            double pair[2] = {low + step * (uint32_t)bits, low + step * (uint32_t)(bits >> 32)};
-            for (int half = 0; half < 2; half++)
-                if (real)
-                    lanes[i + half].real = (float)pair[half];
-                else
-                    lanes[i + half].integer = floor_to_int32(pair[half]);
-        }
+        fill->simd->seeded(lanes, fill->key, first, count, fill->tensor->low, fill->tensor->high,
+                           real);
         fill->simd->convert(fill->data + pto_dtype_bytes(dtype, first), dtype, lanes,
                             real ? PTO_FP32 : PTO_INT32, count, PTO_ROUND_NONE, false);
     }

@@ -20,5 +20,6 @@ const pto_simd PASTE(pto_simd_, PTO_SIMD_PATH) = {
     .sort_run = ON_PATH(sort_run),
     .merge = ON_PATH(merge),
     .philox = ON_PATH(philox),
+    .seeded = ON_PATH(seeded),
     .gemm = ON_PATH(gemm),
 };

@@ -105,6 +105,8 @@ void ON_PATH(sort_run)(pto_sort_record *to, const void *scores, const uint32_t *
                        bool is_half);
 void ON_PATH(merge)(pto_sort_record *to, int64_t count, const pto_sort_list *lists, bool is_half,
                     void *spare);
+void ON_PATH(seeded)(pto_lane *to, uint64_t key, int64_t first, int64_t count, double low,
+                     double high, bool reals);
 void ON_PATH(philox)(uint32_t *to, uint64_t key, uint64_t counter_low, uint64_t counter_high,
                      int64_t blocks);
 void ON_PATH(gemm)(const pto_gemm *gemm);

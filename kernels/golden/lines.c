@@ -50,8 +50,10 @@ static double largest_size(const double *values, int64_t count)
 static int64_t best(const line *l, double sign)
 {
     int64_t at = 0;
-    for (int64_t i = 1; i < l->n && !isnan(l->x[at]); i++)
-        at = sign * l->x[i] <= sign * l->x[at] ? at : i;
+    double greatest = sign * l->x[0];
+    for (int64_t i = 1; i < l->n && !isnan(greatest); i++)
+        if (PTO_UNLIKELY(!(sign * l->x[i] <= greatest)))
+            greatest = sign * l->x[at = i];
     return at;
 }
 

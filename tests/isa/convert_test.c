@@ -280,3 +280,20 @@ TEST(convert, wide_types_agree_with_the_definition_on_every_path)
                      pto_convert(to, from, pto_load_bits(from, from_codes, i), round, trial % 2));
     }
 }
+
+TEST(convert, seeded_contents_are_the_same_on_every_path)
+{
+    enum { COUNT = 302 };
+    const pto_simd *paths[4];
+    sample_paths(paths);
+    for (int reals = 0; reals < 2; reals++) {
+        pto_lane wanted[COUNT], got[COUNT];
+        paths[0]->seeded(wanted, 7, 0, COUNT, -3e9, 3e9, reals);
+        for (int path = 0; paths[path]; path++) {
+            paths[path]->seeded(got, 7, 0, 6, -3e9, 3e9, reals);
+            paths[path]->seeded(got + 6, 7, 6, COUNT - 6, -3e9, 3e9, reals);
+            for (int i = 0; i < COUNT; i++)
+                CHECK_EQ(got[i].integer, wanted[i].integer);
+        }
+    }
+}

@@ -26,9 +26,12 @@ test_run test_try_recording(pto_recording *r, const test_launch *launch)
         return run;
     pto_error error;
     CHECK_OK(pto_memory_create(run.program, 0, 1, &run.memory, &error));
-    for (uint32_t i = 0; i < PTO_COUNT_OF(launch->values); i++)
-        if (launch->values[i])
+    for (uint32_t i = 0; i < PTO_MIN(PTO_COUNT_OF(launch->values), run.program->tensors.count);
+         i++) {
+        pto_role role = run.program->tensors.items[i].role;
+        if (launch->values[i] && (role == PTO_INPUT || role == PTO_INOUT))
             provide(&run, i, launch->values[i]);
+    }
     run.status = pto_run(run.program, &chip, run.memory, &launch->options, &run.result, &run.error);
     return run;
 }

@@ -8,7 +8,7 @@
 /* All optional. Parameters without values get seeded random ones. */
 typedef struct {
     const pto_chip *chip;
-    const double *values[8]; /* per parameter, converted to its dtype */
+    const double *values[8]; /* per parameter that has contents, converted to its dtype */
     pto_binding binding;
     pto_run_options options;
 } test_launch;

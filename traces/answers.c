@@ -54,6 +54,15 @@ bool pto_answers_is_fixed(const pto_answers *answers, uint32_t tensor)
            answers->program->tensors.items[tensor].role == PTO_INPUT;
 }
 
+pto_status pto_answers_fixed_data(pto_answers *answers, uint32_t tensor, const uint8_t **data,
+                                  pto_error *error)
+{
+    void *contents;
+    PTO_TRY(pto_memory_get(answers->memory, tensor, &contents, error));
+    *data = contents;
+    return PTO_OK;
+}
+
 pto_status pto_ask_local(pto_answers *answers, pto_asker *asker, const void *element,
                          pto_dtype dtype, uint64_t *bits, pto_error *error)
 {

@@ -28,6 +28,10 @@ void pto_answers_set_live(pto_answers *answers, bool live);
 /* Whether a tensor's contents are known without computing anything. */
 bool pto_answers_is_fixed(const pto_answers *answers, uint32_t tensor);
 
+/* Those contents. */
+pto_status pto_answers_fixed_data(pto_answers *answers, uint32_t tensor, const uint8_t **data,
+                                  pto_error *error);
+
 static inline void pto_asker_start(pto_asker *asker, uint64_t key)
 {
     asker->key = key;

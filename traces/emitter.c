@@ -265,17 +265,21 @@ void pto_emit_peek(pto_emitter *emitter, const pto_window *window, int64_t *valu
     pto_box box;
     require(emitter, pto_window_box(window, &emitter->program->tensors.items[window->tensor], &box,
                                     &emitter->error));
-    int64_t count = box.run_bytes ? pto_window_rows(window) * pto_window_cols(window) : 0;
-    for (int64_t i = 0; i < count; i++) {
-        int64_t element = 0, rest = i;
-        for (int axis = window->rank - 1; axis >= 0; rest /= window->size[axis--])
-            element += rest % window->size[axis] * window->stride[axis];
-        uint64_t bits;
-        require(emitter,
-                pto_ask_global(emitter->answers, &emitter->asker, window->tensor,
-                               window->offset_bytes + pto_dtype_bytes(window->dtype, element),
-                               window->dtype, &bits, &emitter->error));
-        values[i] = pto_scalar_from_bits(window->dtype, bits).integer;
+    if (!box.run_bytes)
+        return;
+    const uint8_t *data;
+    require(emitter,
+            pto_answers_fixed_data(emitter->answers, window->tensor, &data, &emitter->error));
+    int64_t rows = pto_window_rows(window), cols = pto_window_cols(window);
+    for (int64_t row = 0; row < rows; row++) {
+        int64_t first = 0, rest = row;
+        for (int axis = window->rank - 2; axis >= 0; rest /= window->size[axis--])
+            first += rest % window->size[axis] * window->stride[axis];
+        for (int64_t col = 0; col < cols; col++) {
+            uint64_t bits = pto_load_bits(window->dtype, data + window->offset_bytes,
+                                          first + col * window->stride[window->rank - 1]);
+            *values++ = pto_scalar_from_bits(window->dtype, bits).integer;
+        }
     }
 }
 

@@ -45,7 +45,8 @@ pto_status cli_load_engine(const cli_options *options, pto_systemc_engine_fn **e
 pto_status cli_simulate(const cli_options *options, const pto_chip *chip,
                         const pto_program *program, pto_error *error);
 
-/* Puts the start of the heap on huge pages. Free the result last: it fills the heap up to them. */
-void *cli_warm_heap(void);
+/* Puts the next part of the heap on huge pages, unless the program is tiny. Free the result last:
+ * it fills the heap up to them. */
+void *cli_warm_heap(const pto_program *program);
 
 #endif

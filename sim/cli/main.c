@@ -148,9 +148,7 @@ int main(int argc, char **argv)
     /* The golden references bring their own threads, so OpenBLAS need not start any. */
     setenv("OPENBLAS_NUM_THREADS", "1", true);
     pto_error error = {0};
-    void *spacer = cli_warm_heap();
     pto_status status = run_command(argc - 1, argv + 1, &error);
-    free(spacer);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == PTO_OK)
         status = pto_fail(&error, PTO_HOST_FAILURE, "cannot write to standard output");
     if (status != PTO_OK && error.message[0])

@@ -267,6 +267,7 @@ pto_status cli_simulate(const cli_options *options, const pto_chip *chip,
                         const pto_program *program, pto_error *error)
 {
     simulation sim = {options, chip, program};
+    void *spacer = cli_warm_heap(program);
     pto_status status = set_up(&sim, error);
     if (status == PTO_OK)
         status =
@@ -287,5 +288,6 @@ pto_status cli_simulate(const cli_options *options, const pto_chip *chip,
     free(sim.expected);
     pto_result_free(&sim.result);
     pto_memory_destroy(sim.memory);
+    free(spacer);
     return status;
 }

@@ -47,6 +47,7 @@ static double power_of_two(int exponent)
 static double to_float(pto_dtype dtype, pto_round mode, double x)
 {
     const format *f = &formats[dtype];
+    x = dtype == PTO_FP8_E8M0 ? fabs(x) : x; /* it has neither a sign nor a zero */
     uint64_t bits;
     memcpy(&bits, &x, sizeof bits);
     int exponent = (int)(bits >> 52 & 0x7ff) - 1023, fraction_bits = f->fraction_bits;
@@ -61,8 +62,8 @@ static double to_float(pto_dtype dtype, pto_round mode, double x)
                       mode == (x > 0 ? PTO_ROUND_FLOOR : PTO_ROUND_CEIL);
         rounded = copysign(inward && isfinite(x) ? f->largest : f->beyond, x);
     }
-    if (dtype == PTO_FP8_E8M0) /* it has neither a sign nor a zero */
-        return rounded == 0 ? 0x1p-127 : fabs(rounded);
+    if (dtype == PTO_FP8_E8M0 && rounded == 0)
+        return 0x1p-127;
     return isnan(x) && isfinite(f->beyond) ? 0 : rounded;
 }
 

@@ -397,6 +397,23 @@ static bool convert_directly(void *to, pto_dtype to_dtype, const void *from, pto
     return true;
 }
 
+/* The commonest pairs, with one pass fewer than the rest. False for another pair. */
+static bool convert_halves(void *to, pto_dtype to_dtype, const void *from, pto_dtype from_dtype,
+                           int64_t count, pto_lane *spare)
+{
+    if (to_dtype > PTO_BF16 || from_dtype > PTO_BF16 ||
+        (to_dtype == PTO_FP32) == (from_dtype == PTO_FP32))
+        return false;
+    if (to_dtype == PTO_FP32) {
+        ON_PATH(widen)(spare, from, from_dtype, count);
+        EACH_LANE(i, count)((float *)to)[i] = canonical(spare[i].real);
+    } else {
+        EACH_LANE(i, count) spare[i].real = canonical(((const float *)from)[i]);
+        ON_PATH(narrow)(to, spare, to_dtype, count);
+    }
+    return true;
+}
+
 void ON_PATH(convert)(void *to, pto_dtype to_dtype, const void *from, pto_dtype from_dtype,
                       int64_t count, pto_round round, bool saturate)
 {
@@ -407,6 +424,9 @@ void ON_PATH(convert)(void *to, pto_dtype to_dtype, const void *from, pto_dtype 
         int64_t strip = PTO_MIN(count - done, PTO_STRIP_LANES);
         void *strip_to = (uint8_t *)to + pto_dtype_bytes(to_dtype, done);
         const void *strip_from = (const uint8_t *)from + pto_dtype_bytes(from_dtype, done);
+        if (!saturate && round <= PTO_ROUND_RINT &&
+            convert_halves(strip_to, to_dtype, strip_from, from_dtype, strip, lanes))
+            continue;
         if (load_lanes(lanes, strip_from, from_dtype, strip) &&
             convert_lanes(lanes, strip, to_dtype, from_dtype, round, saturate)) {
             store_lanes(strip_to, lanes, to_dtype, strip);

@@ -78,9 +78,9 @@ PTO_INLINE size_t home_of(const pto_instr *instr)
     const uint64_t odd = 0x9e3779b97f4a7c15U;
     uint64_t hash = (word_at(instr, 0) + 3 * word_at(instr, sizeof hash)) * odd +
                     word_at(instr, offsetof(pto_instr, row)) + 5 * (uint64_t)instr->scalar.integer;
-    for (const pto_tile *tile = instr->tile, *end = tile + instr->tile_count; tile < end; tile++)
-        hash = (hash ^ hash >> 32) * odd + tile->addr +
-               word_at(tile, offsetof(pto_tile, valid_rows)) * 0x1000003;
+    for (int i = 0; i < instr->tile_count; i++)
+        hash = (hash ^ hash >> 32) * odd + instr->tile[i].addr +
+               word_at(&instr->tile[i], offsetof(pto_tile, valid_rows)) * 0x1000003;
     if (instr->window)
         hash += (uint64_t)instr->window->tensor << 20;
     return (hash ^ hash >> 32) * odd >> (64 - INDEX_BITS);

@@ -73,16 +73,27 @@ pto_var *pto_layer_swiglu(pto_recording *r, pto_var *x, int axis)
     return PTO_DO(r, "cast", product, x->dtype);
 }
 
-pto_var *pto_layer_norm(pto_recording *r, pto_var *x, pto_var *weight, pto_var *bias, double eps)
+/* A vector, in FP32, shaped to run along one axis of x. */
+static pto_var *along(pto_recording *r, pto_var *vector, const pto_var *x, int axis)
+{
+    pto_shape shape = {PTO_MAX(x->rank - axis, 1), {-1, 1, 1, 1, 1}};
+    return wide(r,
+                shape.rank > 1 ? PTO_DO(r, "reshape", vector, pto_shape_value(r, shape)) : vector);
+}
+
+pto_var *pto_layer_norm(pto_recording *r, pto_var *x, int axis, pto_var *weight, pto_var *bias,
+                        double eps)
 {
     pto_var *t = wide(r, x);
-    t = PTO_DO(r, "sub", t, PTO_DO(r, "mean", t, -1, true));
-    pto_var *spread = PTO_DO(r, "mean", PTO_DO(r, "mul", t, t), -1, true);
+    if (bias)
+        t = PTO_DO(r, "sub", t, PTO_DO(r, "mean", t, axis, true));
+    pto_var *spread = PTO_DO(r, "mean", PTO_DO(r, "mul", t, t), axis, true);
     spread = PTO_DO(r, "add", spread, eps);
     spread = PTO_DO(r, "sqrt", spread);
     t = PTO_DO(r, "mul", t, PTO_DO(r, "reciprocal", spread));
-    t = PTO_DO(r, "mul", t, wide(r, weight));
-    t = PTO_DO(r, "add", t, wide(r, bias));
+    t = PTO_DO(r, "mul", t, along(r, weight, x, axis));
+    if (bias)
+        t = PTO_DO(r, "add", t, along(r, bias, x, axis));
     return PTO_DO(r, "cast", t, x->dtype);
 }
 

@@ -9,8 +9,9 @@ pto_var *pto_layer_silu(pto_recording *r, pto_var *x);
 pto_var *pto_layer_gelu(pto_recording *r, pto_var *x, bool by_tanh);
 /* silu(first half) * second half. */
 pto_var *pto_layer_swiglu(pto_recording *r, pto_var *x, int axis);
-/* Over the last axis. */
-pto_var *pto_layer_norm(pto_recording *r, pto_var *x, pto_var *weight, pto_var *bias, double eps);
+/* Without a bias the mean stays in, which makes it the RMS norm. */
+pto_var *pto_layer_norm(pto_recording *r, pto_var *x, int axis, pto_var *weight, pto_var *bias,
+                        double eps);
 /* Stores x * cos + (-second half, first half) * sin, over the last axis, into `to` at `corner`. */
 void pto_layer_rope(pto_recording *r, pto_var *x, pto_var *cosines, pto_var *sines, pto_var *to,
                     pto_shape corner);

@@ -92,23 +92,15 @@ static pto_var *per_position(pto_draft *d, const char *name, pto_var *x, pto_ran
     return pto_draft_input(d, name, PTO_INPUT, d->dtype, (pto_shape){1, {length}}, range);
 }
 
-/* Exchanges `dim` with the last axis, for the operators that work only along that. */
-static pto_var *dim_last(pto_draft *d, pto_var *x)
-{
-    int order[PTO_MAX_RANK] = {0, 1, 2, 3, 4}, last = PTO_MAX(x->rank - 1, 0);
-    if (d->call.dim == last)
-        return x;
-    order[last] = d->call.dim;
-    order[d->call.dim] = last;
-    return pto_reorder(d->r, x, order);
-}
-
 static void rms_norm(pto_draft *d)
 {
     pto_var *x = pto_draft_x(d), *weight = per_position(d, "weight", x, (pto_range){0.5, 1.5});
     d->call.real[0] = pto_draft_real(d, "eps");
-    pto_var *y = PTO_DO(d->r, "rms_norm", dim_last(d, x), weight, d->call.real[0]);
-    pto_draft_output(d, "y", dim_last(d, y));
+    /* The operator works only along the last axis. */
+    pto_draft_output(d, "y",
+                     d->call.dim == x->rank - 1
+                         ? PTO_DO(d->r, "rms_norm", x, weight, d->call.real[0])
+                         : pto_layer_norm(d->r, x, d->call.dim, weight, NULL, d->call.real[0]));
 }
 
 static void layer_norm(pto_draft *d)
@@ -116,8 +108,7 @@ static void layer_norm(pto_draft *d)
     pto_var *x = pto_draft_x(d), *weight = per_position(d, "weight", x, (pto_range){0.5, 1.5});
     pto_var *bias = per_position(d, "bias", x, (pto_range){-1, 1});
     d->call.real[0] = pto_draft_real(d, "eps");
-    pto_var *y = pto_layer_norm(d->r, dim_last(d, x), weight, bias, d->call.real[0]);
-    pto_draft_output(d, "y", dim_last(d, y));
+    pto_draft_output(d, "y", pto_layer_norm(d->r, x, d->call.dim, weight, bias, d->call.real[0]));
 }
 
 static void rope(pto_draft *d)

@@ -58,6 +58,66 @@ static const uint8_t *source_row(const pto_exec *exec, int tile, int64_t row, in
     return pto_plane_at(&plane, cover == PTO_COVER_LEAD_ROW ? 0 : row, 0);
 }
 
+/* Many short rows are packed together a band at a time, as a call for each would cost far more. */
+enum { SHORT_COLS = 24, MANY_ROWS = 8 };
+
+typedef struct {
+    _Alignas(64) uint64_t bytes[PTO_STRIP_LANES];
+} band_room;
+
+static bool suits_bands(pto_rect rect)
+{
+    return rect.cols <= SHORT_COLS && rect.rows >= MANY_ROWS;
+}
+
+/* The band of `rect` from row `row` on. */
+static pto_rect band_at(pto_rect rect, int32_t row)
+{
+    return (pto_rect){row, 0, PTO_MIN(rect.rows - row, PTO_STRIP_LANES / rect.cols), rect.cols};
+}
+
+/* Tile 0 is written from `room`, and the others are read into it. */
+static void *move_band(const pto_exec *exec, int tile, pto_rect band, band_room *room)
+{
+    pto_cover cover = pto_form_of(exec->instr)->operand[tile].cover;
+    int64_t size = pto_dtype_bytes(exec->instr->tile[tile].dtype, 1);
+    pto_plane plane = pto_exec_plane(exec, tile),
+              packed = pto_strided_plane(room, band.cols * size, size);
+    plane.row.step_bytes = cover == PTO_COVER_LEAD_ROW ? 0 : plane.row.step_bytes;
+    plane.col.step_bytes = cover == PTO_COVER_LEAD_COLUMN ? 0 : plane.col.step_bytes;
+    plane = pto_plane_from(plane, band.row, 0);
+    exec->simd->copy(tile ? &packed : &plane, tile ? &plane : &packed, band.rows, band.cols, size);
+    return room;
+}
+
+static void apply_by_bands(const pto_exec *exec, pto_rect rect, const uint64_t *scalar)
+{
+    const pto_instr *instr = exec->instr;
+    int last = pto_form_of(instr)->min_tiles - 1;
+    band_room a, other;
+    for (pto_rect band = band_at(rect, 0); band.rows; band = band_at(rect, band.row + band.rows)) {
+        move_band(exec, 1, band, &a);
+        const void *b = scalar      ? scalar
+                        : last == 1 ? (void *)&a
+                                    : move_band(exec, last, band, &other);
+        pto_apply(exec->simd, exec->variant, instr->tile[0].dtype, &a, &a, b, !scalar,
+                  instr->reversed, (int64_t)band.rows * band.cols);
+        move_band(exec, 0, band, &a);
+    }
+}
+
+static void convert_by_bands(const pto_exec *exec, pto_rect rect)
+{
+    const pto_instr *instr = exec->instr;
+    band_room to, from;
+    for (pto_rect band = band_at(rect, 0); band.rows; band = band_at(rect, band.row + band.rows)) {
+        exec->simd->convert(&to, instr->tile[0].dtype, move_band(exec, 1, band, &from),
+                            instr->tile[1].dtype, (int64_t)band.rows * band.cols, instr->round,
+                            instr->saturate);
+        move_band(exec, 0, band, &to);
+    }
+}
+
 static void apply_with_blocks(const pto_exec *exec)
 {
     _Alignas(64) uint8_t repeated[PTO_STRIP_LANES];
@@ -87,6 +147,10 @@ pto_status pto_run_elementwise(const pto_exec *exec)
     bool has_scalar = form->fields & PTO_HAS(SCALAR);
     uint64_t scalar_bits = has_scalar ? pto_scalar_to_bits(dtype, instr->scalar) : 0;
     pto_rect rect = rows_to_visit(instr);
+    if (suits_bands(rect)) {
+        apply_by_bands(exec, rect, has_scalar ? &scalar_bits : NULL);
+        return PTO_OK;
+    }
     for (int64_t row = 0; row < rect.rows; row++) {
         int b_step = 0;
         const void *b = has_scalar ? (const void *)&scalar_bits
@@ -121,6 +185,11 @@ pto_status pto_run_convert(const pto_exec *exec)
 {
     const pto_instr *instr = exec->instr;
     pto_rect rect = rows_to_visit(instr);
+    uint32_t dtypes = PTO_BIT(instr->tile[0].dtype) | PTO_BIT(instr->tile[1].dtype);
+    if (suits_bands(rect) && !(dtypes & PTO_DTYPES_4_BIT)) {
+        convert_by_bands(exec, rect);
+        return PTO_OK;
+    }
     for (int64_t row = 0; row < rect.rows; row++)
         exec->simd->convert(pto_exec_at(exec, 0, row, 0), instr->tile[0].dtype,
                             pto_exec_at(exec, 1, row, 0), instr->tile[1].dtype, rect.cols,

@@ -82,7 +82,9 @@ def main(words: Sequence[str]) -> int | str | None:
         parser.error("name a script, or a module after -m")
     if not options.is_module:
         if not os.path.exists(command[0]):
-            parser.error(f"there is no script {command[0]}")
+            is_word = command[0].isalpha()
+            hint = f"; for the simulator's own commands, type `ptosim {command[0]}`" * is_word
+            parser.error(f"there is no script {command[0]}{hint}")
         sys.path[0] = os.path.dirname(os.path.realpath(command[0]))
     chip = options.chip
     if chip and os.path.exists(chip):

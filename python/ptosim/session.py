@@ -202,6 +202,16 @@ class Session:
         self.launches += 1
 
 
+def _leave_files_to_the_parent() -> None:
+    for session in _open_sessions:
+        if session._profile:
+            ffi.gc(session._profile, None)  # destroying it would delete the unfinished files
+        session._profile, session._record, session._lock = NULL, None, threading.Lock()
+
+
+os.register_at_fork(after_in_child=_leave_files_to_the_parent)
+
+
 def _trace_target(record: FilePath) -> Path:
     path = Path(record).absolute()
     if not path.suffix or os.fspath(record).endswith(os.sep):

@@ -340,3 +340,59 @@ def test_what_cannot_be_decided_at_run_time_is_refused(jit):
     jit.refuses(merges_floats, [x], "scale, whose value depends", FeError)
     jit.refuses(tests_a_tensor, [x.float()], "pypto.where", ParserError)
     jit.refuses(lambda x: x[0] and x[1], [x], "&", ValueError)
+
+
+def test_a_name_may_be_unset_while_nothing_reads_it(jit):
+    x = torch.randn(4, 8)
+
+    def guarded(x, limit):
+        total, count = pypto.zeros(8), 0
+        for i in pypto.loop(limit[0]):
+            scratch = x[i]
+        for i in pypto.loop(4):
+            if i >= 2:
+                late, count = x[i] * 2, count + 1
+            if i == 1:
+                scratch = x[3]
+            if i >= 2:
+                total = total + late + scratch
+        return total
+
+    for limit in 0, 2:
+        jit.check(guarded, [x, integers(limit)], 2 * x[2] + 4 * x[3])
+
+
+def test_a_name_bound_in_one_arm_is_moved_into_by_the_other(jit):
+    x = torch.randn(2, 4, 8)
+
+    def sums(x):
+        y = pypto.tensor([2, 8], DT_FP32)
+        for b in pypto.loop(2):
+            for i in pypto.loop(4):
+                if pypto.is_loop_begin(i):
+                    total = x[b, i]
+                else:
+                    total[:] = total + x[b, i]
+                if pypto.is_loop_end(i):
+                    y[b] = total
+        return y
+
+    jit.check(sums, [x], x.sum(1))
+
+
+def test_a_declared_tensor_may_be_rebound_and_moved_into(jit):
+    x = torch.randn(4, 8)
+
+    def mixed(x):
+        total, unused = pypto.tensor([8], DT_FP32), pypto.tensor()
+        for i in pypto.loop(4):
+            if i == 0:
+                total[:] = x[i]
+                unused = x[i]
+            elif i == 1:
+                total = total * x[i] + unused
+            else:
+                total.move(total + x[i])
+        return total
+
+    jit.check(mixed, [x], x[0] * x[1] + x[0] + x[2] + x[3])

@@ -1,6 +1,7 @@
 """Sessions, and the launcher that opens one."""
 
 import json
+import multiprocessing
 import os
 import re
 import signal
@@ -54,6 +55,16 @@ def test_each_launch_replays_in_the_command_line_with_the_same_cycles_and_bytes(
         words = [ROOT / "build" / "ptosim", "replay", name, "--out", "total=t.npy", "--json"]
         cycles = json.loads(subprocess.check_output(words))["cycles"]
         assert (cycles, np.load("t.npy").tobytes()) == expected
+
+
+def test_a_forked_child_leaves_the_parents_files_alone():
+    x, count, total = torch.ones(64, 8), torch.ones(1).int(), torch.zeros(64, 8)
+    with ptosim.Session(timeline="t.json", record="traces"):
+        child = multiprocessing.get_context("fork").Process(target=sum_rows, args=(x, count, total))
+        child.start()
+        child.join()
+    assert child.exitcode == 0 and not os.listdir("traces")
+    assert "sum_rows" not in str(json.loads(Path("t.json").read_text()))
 
 
 def test_an_event_measures_simulated_time():
@@ -147,7 +158,7 @@ def test_a_scripts_exception_is_shown_as_python_shows_it(launcher):
     ("words", "message"),
     [
         ("", "name a script"),
-        ("missing.py", "missing.py"),
+        ("run matmul", "no script run; .*`ptosim run`"),
         ("--chip 910z empty.py", "910z"),
         ("--set clock_mhz empty.py", "PATH=VALUE"),
         ("--timeline no/such.json empty.py", "no/such.json"),
@@ -157,4 +168,4 @@ def test_a_scripts_exception_is_shown_as_python_shows_it(launcher):
 def test_a_wrong_command_exits_with_2(launcher, words, message):
     Path("empty.py").write_text("print('ran')")
     done = launcher(*words.split(), status=2)
-    assert message in done.stderr and not done.stdout
+    assert re.search(message, done.stderr) and not done.stdout

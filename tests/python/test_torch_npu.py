@@ -15,6 +15,8 @@ def test_tensors_are_made_on_the_device_and_moved_to_it(device):
     made += [torch.as_tensor(host, device=device), torch.as_tensor(np.ones(2), device=device)]
     made += [host.new_zeros(2, device=device), host.to(device), host.npu()]
     made += [host.to(device=device, dtype=torch.half), host.to(device, torch.int32)]
+    made += [torch.empty_like(made[0]), made[0].new_ones(3)]
+    assert not torch.ones_like(host).is_npu and not torch.ones_like(made[0], device="cpu").is_npu
     for tensor in made:
         assert tensor.is_npu and not tensor.cpu().is_npu and not tensor.to("cpu").is_npu
         tensor.zero_()
@@ -41,6 +43,7 @@ def test_the_device():
     assert torch.npu is torch_npu.npu and torch.npu.is_available()
     torch.npu.set_device("npu:0")
     assert torch.npu.current_device() == 0 and torch.npu.get_soc_version() != 260
+    assert torch.npu.get_device_properties(0).vector_core_num == 48
     with torch.npu.stream(torch.npu.Stream()):
         torch.npu.current_stream().synchronize()
 

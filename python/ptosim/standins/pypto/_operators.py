@@ -33,12 +33,7 @@ EXPERIMENTAL = """gather_in_ub gather_in_l1 transposed_batchmatmul online_softma
 ONLY_ON_950 = """interleave deinterleave quant_mx uniform normal scaled_mm online_softmax
     online_softmax_update""".split()
 NOT_IMPLEMENTED = "sort32 mrgsort index_add_ub index_add__ub nop verify".split()
-METHODS = """add sub mul div fmod remainder hypot prelu greater maximum minimum gcd axpy_ matmul
-    view unsqueeze clone transpose expand_clone fillpad sin cos sinh cosh asinh acosh tanh sigmoid
-    softmax relu exp exp2 expm1 erfc log log1p log2 log10 sqrt rsqrt reciprocal sign signbit ceil
-    floor trunc round logical_not sum amax amin argmax argmin cumsum cumprod topk gather gathermask
-    scatter scatter_ scatter_update index_add index_add_ triu tril quant_mx sort32
-    mrgsort""".split()
+NOT_METHODS = {*"full zeros ones arange uniform normal concat getitem setitem".split(), *EXPERIMENTAL}
 # The position of the argument whose memory an operator changes.
 WRITES = {"assemble": 2, "atomic_add": 2} | dict.fromkeys(
     "setitem axpy_ scatter_ scatter_update index_add index_add_ index_put_".split(), 0
@@ -271,8 +266,8 @@ class _Methods:
 
 def _add_methods() -> None:
     both_ways = {"add": "add", "sub": "sub", "mul": "mul", "mod": "remainder", "pow": "pow"}
-    one_way = {"truediv": "div"} | {n: n for n in "neg eq ne lt le gt ge getitem setitem".split()}
-    methods = {name: _forward(name) for name in METHODS}
+    one_way = {"truediv": "div"} | {n: n for n in "abs neg eq ne lt le gt ge getitem setitem".split()}
+    methods = {name: _forward(name) for name in table.keys() - NOT_METHODS}
     methods |= {f"__{key}__": _forward(name) for key, name in (both_ways | one_way).items()}
     methods |= {f"__r{key}__": _reflect(name) for key, name in both_ways.items()}
     methods |= {name: value for name, value in vars(_Methods).items() if inspect.isfunction(value)}

@@ -25,7 +25,7 @@ class _Block:
 
 
 @contextmanager
-def function(name: str, *args: Any) -> Iterator[_Block]:
+def function(name: str, *args: Any, **_hints: Any) -> Iterator[_Block]:
     """Records a kernel whose parameters are the tensors among `args`."""
     global _latest
     with _recording.record(str(name), is_jit=False) as recording:

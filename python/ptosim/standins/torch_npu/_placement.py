@@ -40,7 +40,7 @@ def _storage(tensor: torch.Tensor) -> Any:
     return tensor.untyped_storage()
 
 
-def is_on_npu(tensor: torch.Tensor) -> bool:
+def is_on_npu(tensor: Any) -> bool:
     return hasattr(_storage(tensor), "npu_format")
 
 
@@ -68,11 +68,15 @@ def npu_format_cast(tensor: torch.Tensor, acl_format: int, **_options: Any) -> t
 
 
 def _placing(factory: Callable[..., Any]) -> Callable[..., Any]:
+    follows_source = factory.__name__.endswith("_like") or factory.__name__ in FACTORY_METHODS
+
     @functools.wraps(factory, assigned=("__name__", "__doc__"))
     def create(*args: Any, **keywords: Any) -> Any:
-        if not is_npu_device(keywords.get("device")):
+        device, source = keywords.get("device"), args[0] if args else None
+        inherits = follows_source and device is None and torch.is_tensor(source)
+        if not (is_on_npu(source) if inherits else is_npu_device(device)):
             return factory(*args, **keywords)
-        return _place(factory(*args, **{**keywords, "device": "cpu"}), args[0] if args else None)
+        return _place(factory(*args, **{**keywords, "device": "cpu"}), source)
 
     return create
 

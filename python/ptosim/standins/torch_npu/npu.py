@@ -30,6 +30,16 @@ def get_device_name(_device: Any = None) -> str:
     return f"Ascend{current_session().chip.name.upper()}"
 
 
+def get_device_properties(_device: Any = None) -> SimpleNamespace:
+    limits = current_session().limits
+    return SimpleNamespace(
+        name=get_device_name(),
+        total_memory=limits.global_bytes,
+        cube_core_num=limits.cube_cores,
+        vector_core_num=limits.vector_cores,
+    )
+
+
 def _returning(value: Any) -> Callable[..., Any]:
     return lambda *_args, **_keywords: value
 

@@ -432,6 +432,11 @@ static bool wants_place(pto_lowering *l, const pto_statement *s, int operand)
 static void execute(pto_lowering *l, const pto_statement *s, bool is_trial)
 {
     pto_node *operands[PTO_MAX_OPERANDS] = {0}, *results[PTO_MAX_RESULTS] = {0};
+    /* A variable may be carried round a loop before it has a value; only using it is a fault. */
+    if (s->kind == PTO_DO_MOVE && !l->slots[s->operand[0]] && parameter_written(l, s) < 0) {
+        assign(l, s->result[0], NULL);
+        return;
+    }
     for (int i = 0; i < s->operand_count; i++)
         operands[i] = s->kind == PTO_DO_VALID
                           ? pto_node_hold(held(l, s, i))

@@ -28,7 +28,10 @@ BY_ROWS = {
         lambda x, i: x.half().clamp(min=0.5),
     ),
     "compare": (lambda x, i: pypto.logical_and(x < 1, i), lambda x, i: (x < 1) & (i != 0)),
-    "integers": (lambda x, i: pypto.gcd(i * 6, 4) % 3, lambda x, i: (i * 6).gcd(torch.tensor(4)) % 3),
+    "integers": (
+        lambda x, i: pypto.gcd(i * 6, 4) % 3,
+        lambda x, i: (i * 6).gcd(torch.tensor(4)) % 3,
+    ),
     "prod": (lambda x, i: x.prod(1), lambda x, i: x.prod(1)),
     "amin": (lambda x, i: (x.abs() + 1).amin(1, True), lambda x, i: (x.abs() + 1).amin(1, True)),
     "argmax": (lambda x, i: (-abs(x)).argmax(1), lambda x, i: (-abs(x)).argmax(1).int()),
@@ -45,9 +48,15 @@ BY_ROWS = {
     ),
     "one_hot": (lambda x, i: pypto.one_hot(i, 13), lambda x, i: nn.one_hot(i.long(), 13)),
     "transpose": (lambda x, i: x.transpose(0, 1).sum(0), lambda x, i: x.sum(1)),
-    "unsqueeze": (lambda x, i: x.unsqueeze(2) * x.unsqueeze(1), lambda x, i: x[..., None] * x[:, None]),
+    "unsqueeze": (
+        lambda x, i: x.unsqueeze(2) * x.unsqueeze(1),
+        lambda x, i: x[..., None] * x[:, None],
+    ),
     "concat": (lambda x, i: pypto.concat([x, -x], 1), lambda x, i: torch.cat([x, -x], 1)),
-    "pad": (lambda x, i: x.pad([0, 3], value=-math.inf), lambda x, i: nn.pad(x, [0, 3], value=-math.inf)),
+    "pad": (
+        lambda x, i: x.pad([0, 3], value=-math.inf),
+        lambda x, i: nn.pad(x, [0, 3], value=-math.inf),
+    ),
     "fillpad": (lambda x, i: x.fillpad(value=2.0).sum(1), lambda x, i: x.sum(1) + 6),
     "expand": (
         lambda x, i: x[:, 0:1].expand_clone(WINDOW, valid_shape=x.valid_shape),

@@ -14,7 +14,7 @@ import pypto
 TENSORS, SCALARS = ["a", "b", "c", "held[0]", "held[1]"], ["m", "n", "k"]
 PROLOGUE = """def kernel(x, numbers, y, counts):
     a, b, c, m, n, k = x[0], x[1], x[2], 0, 1, numbers[0]
-    held = [x[3], a]
+    held, has_late = [x[3], a], 0
 """
 
 
@@ -23,6 +23,7 @@ class Writer:
 
     def __init__(self, seed):
         self.rng = random.Random(seed)
+        self.is_late_assigned = False  # `late` has no value until some statement runs
 
     def scalar(self, indices):
         first, second = self.rng.choices([*SCALARS, *indices, "2", "0"], k=2)
@@ -56,8 +57,12 @@ class Writer:
             f"{rng.choice(SCALARS)} = {self.scalar(indices)}",
             f"{rng.choice(SCALARS)} += 1",
             f"y[{self.scalar(indices)} % 8] = {self.tensor(indices)}",
+            f"late, has_late = {self.tensor(indices)}, 1",
+            f"if has_late: {one} = {other} + late",
         ]
-        return [rng.choice(simple)]
+        choice = rng.choice(simple if self.is_late_assigned else simple[:-1])
+        self.is_late_assigned |= choice.startswith("late")
+        return [choice]
 
     def block(self, indices, depth):
         statements = (self.statement(indices, depth) for _ in range(self.rng.randint(1, 3)))

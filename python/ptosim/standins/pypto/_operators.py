@@ -33,7 +33,10 @@ EXPERIMENTAL = """gather_in_ub gather_in_l1 transposed_batchmatmul online_softma
 ONLY_ON_950 = """interleave deinterleave quant_mx uniform normal scaled_mm online_softmax
     online_softmax_update""".split()
 NOT_IMPLEMENTED = "sort32 mrgsort index_add_ub index_add__ub nop verify".split()
-NOT_METHODS = {*"full zeros ones arange uniform normal concat getitem setitem".split(), *EXPERIMENTAL}
+NOT_METHODS = {
+    *"full zeros ones arange uniform normal concat getitem setitem".split(),
+    *EXPERIMENTAL,
+}
 # The position of the argument whose memory an operator changes.
 WRITES = {"assemble": 2, "atomic_add": 2} | dict.fromkeys(
     "setitem axpy_ scatter_ scatter_update index_add index_add_ index_put_".split(), 0
@@ -266,7 +269,9 @@ class _Methods:
 
 def _add_methods() -> None:
     both_ways = {"add": "add", "sub": "sub", "mul": "mul", "mod": "remainder", "pow": "pow"}
-    one_way = {"truediv": "div"} | {n: n for n in "abs neg eq ne lt le gt ge getitem setitem".split()}
+    one_way = {"truediv": "div"} | {
+        n: n for n in "abs neg eq ne lt le gt ge getitem setitem".split()
+    }
     methods = {name: _forward(name) for name in table.keys() - NOT_METHODS}
     methods |= {f"__{key}__": _forward(name) for key, name in (both_ways | one_way).items()}
     methods |= {f"__r{key}__": _reflect(name) for key, name in both_ways.items()}

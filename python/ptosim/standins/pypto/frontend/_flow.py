@@ -76,6 +76,10 @@ def _is_recorded(value: Any) -> bool:
     return isinstance(value, Tensor | SymbolicScalar)
 
 
+def _is_unset(value: Any) -> bool:
+    return value is None or (isinstance(value, Tensor) and value.is_empty())
+
+
 def _is_carriable(value: Any) -> bool:
     if isinstance(value, list | tuple):
         return bool(value) and all(map(_is_carriable, value))
@@ -248,7 +252,7 @@ class Loop(_Construct):
         self._own_unset = []
         for name, value in self._before.items():
             is_exposed = self._is_exposed(name)
-            if value is None and name in self._site.exposed:
+            if _is_unset(value) and name in self._site.exposed:
                 if (self._frame, name) not in self._knowledge.unset:
                     self._own_unset.append((self._frame, name))
                     self._knowledge.unset[self._frame, name] = _Carrier(self._recording, name)
@@ -272,7 +276,7 @@ class Loop(_Construct):
         self._after, pairs = self._read(), []
         for name, old in self._before.items():
             value, is_exposed = self._after[name], self._is_exposed(name)
-            started = self._knowledge.unset.get((self._frame, name)) if old is None else None
+            started = self._knowledge.unset.get((self._frame, name)) if _is_unset(old) else None
             if started and started.is_used:
                 pairs.append((started, value))
             elif not self._has_changed(name, self._given.get(name, old), value):
@@ -341,9 +345,9 @@ class Branch(_Construct):
         for name, value in self._first.items():
             old = self._before[name]
             guess = name not in self._slots or self._has_changed(name, old, value)
-            is_wanted = self._is_exposed(name) and _is_carriable(value)
+            started = self._knowledge.unset.get((self._frame, name)) if _is_unset(old) else None
+            is_wanted = (started or self._is_exposed(name)) and _is_carriable(value)
             if is_wanted and self._knowledge.is_carried((self._key, name), guess):
-                started = self._knowledge.unset.get((self._frame, name)) if old is None else None
                 self._carriers[name] = started or _Carrier(self._recording, name)
                 self._started |= {name} if started else set()
         _put_all(self._recording, [(c, self._first[name]) for name, c in self._carriers.items()])
@@ -361,16 +365,26 @@ class Branch(_Construct):
         second = {name: value for name, value in self._read().items() if self._is_exposed(name)}
         differing = {n for n, new in second.items() if self._has_changed(n, self._first[n], new)}
         merged = {n for n in differing if _are_alike(self._first[n], second[n])}
+        merged -= {n for n in merged if _is_unset(self._first[n]) or _is_unset(second[n])}
         pairs = [(carrier, second[n]) for n, carrier in self._carriers.items() if n in merged]
-        _put_all(self._recording, pairs)
+        started = {
+            name: self._knowledge.unset[self._frame, name]
+            for name in differing
+            if (self._frame, name) in self._knowledge.unset
+            and _is_unset(self._first[name])
+            and _is_carriable(second[name])
+        }
+        _put_all(self._recording, pairs + [(c, second[name]) for name, c in started.items()])
         self._recording.end_block(self._depth)
         for name in sorted(differing):
             first = self._first[name]
-            if name in merged and name in self._carriers:
+            if name in started:  # after the first arm, it holds what an earlier iteration left
+                self._write(name, started[name].get(second[name]))
+            elif name in merged and name in self._carriers:
                 self._write(name, self._carriers[name].get(first, second[name]))
             elif name in merged and name in self._slots:
                 self._knowledge.learn((self._key, name), True)
-            elif second[name] is None:
+            elif _is_unset(second[name]):
                 self._write(name, first)
-            elif first is not None:
+            elif not _is_unset(first):
                 self._write(name, _Unusable(name, self._site.line))

@@ -45,8 +45,11 @@ class _Parameter:
         has_marker = any(e is ... or isinstance(e, StatusType) for e in wanted.annotation)
         self._ranks = range(len(given), sys.maxsize if has_marker or not given else len(given) + 1)
         self._fixed = [(axis, e) for axis, e in given.items() if isinstance(e, int) and e >= 0]
-        self._dynamic = [(axis, -1) for axis, e in given.items() if is_dynamic(e)]
-        self._dynamic += [(axis, e) for axis, e in given.items() if isinstance(e, SymbolicScalar)]
+        self._dynamic = [
+            (axis, -1 if is_dynamic(e) else e)
+            for axis, e in given.items()
+            if is_dynamic(e) or isinstance(e, SymbolicScalar)
+        ]
 
     def _refuse(self, what: str, given: Any, wanted: Any) -> NoReturn:
         raise FeError(

@@ -3,7 +3,7 @@
 
 enum {
     BAND_ROWS = 32,
-    FAR_BAND_ROWS = 4,
+    FAR_BAND_ROWS = 8,
     PREFETCH_ROWS = 12,
     HALF_BYTES = 16,
     HOST_LINE_BYTES = 64,

@@ -60,19 +60,21 @@ static pto_status plan(pto_call *call, const pto_limits *limits, int64_t *pieces
                              &(pto_line_needs){doubles && count > least ? room / 2 : room / 4 * 3,
                                                table_bytes, words, length});
     int64_t stretch = planned.integer[PTO_CALL_SIDES + dim], lines = pto_lines_in_tile(&planned);
-    if (size > WORD_BYTES || length == 0 || length > FETCH_ELEMENTS * count ||
+    int64_t line_room = room / lines - (pto_round_up(stretch, least) * table_bytes +
+                                        (least > 1 ? 2 * PTO_BLOCK_BYTES : WORD_BYTES));
+    int64_t share = pto_ceil_div(count, PTO_MAX(call->tiling.cores / *pieces, 1));
+    int64_t index_stretch = pto_even_side(
+        count, PTO_MIN(line_room / index_bytes, PTO_MAX(share, PTO_LEAST_PIECE_ELEMENTS / lines)), least);
+    /* Lines that do not fit are loaded again for each stretch of indices. */
+    int64_t served = stretch < length ? index_stretch : count;
+    if (size > WORD_BYTES || length == 0 || length > FETCH_ELEMENTS * served ||
         length > FETCH_STRETCHES * stretch) {
         call->integer[FETCHES] = true;
         *pieces = pto_plan_fetches(call, limits);
         return PTO_OK;
     }
     *call = planned;
-    int64_t line_room = room / lines - (pto_round_up(stretch, least) * table_bytes +
-                                        (least > 1 ? 2 * PTO_BLOCK_BYTES : WORD_BYTES));
-    int64_t share = pto_ceil_div(count, PTO_MAX(call->tiling.cores / *pieces, 1));
-    call->integer[INDEX_STRETCH] = pto_even_side(
-        count, PTO_MIN(line_room / index_bytes, PTO_MAX(share, PTO_LEAST_PIECE_ELEMENTS / lines)),
-        pto_lines_are_rows(call) ? PTO_LINE_UNIT : 1);
+    call->integer[INDEX_STRETCH] = index_stretch;
     *pieces *= pto_ceil_div(count, call->integer[INDEX_STRETCH]);
     return PTO_OK;
 }
@@ -169,6 +171,11 @@ static const pto_custom_op gather_op = {PTO_TASK_VECTOR, .valid = valid, .plan =
 
 static pto_var *gathered(pto_recording *r, pto_var *input, int dim, pto_var *index)
 {
+    if (pto_lines_should_be_rows(input, dim, index)) {
+        pto_var *rows = PTO_DO(r, "transpose", input, dim, -1);
+        rows = PTO_DO(r, "gather", rows, -1, PTO_DO(r, "transpose", index, dim, -1));
+        return PTO_DO(r, "transpose", rows, dim, -1);
+    }
     pto_var *table = pto_in_lanes(r, input);
     pto_custom_call call = {
         &gather_op, {table, pto_as_index(r, index)}, {*table}, {pto_sym_int(r, dim)}};

@@ -1,6 +1,25 @@
 #include "kernels/operators/lines.h"
 
-enum { WORD_BYTES = 4 };
+enum { WORD_BYTES = 4, LONGEST_COLUMN = 1024, SPARSE_RATIO = 64 };
+
+static int64_t extent_or(const pto_var *a, int axis, int64_t if_dynamic)
+{
+    int64_t extent;
+    return pto_sym_is_constant(a->shape[axis], &extent) ? extent : if_dynamic;
+}
+
+/* As columns, few lines would leave a tile mostly padding, and long ones would make its rows short.
+ * A few indices do not repay moving the whole input. */
+bool pto_lines_should_be_rows(const pto_var *input, int dim, const pto_var *index)
+{
+    int last = input->rank - 1;
+    if (dim == last || index->rank != input->rank)
+        return false;
+    int64_t length = extent_or(input, dim, 1);
+    bool is_narrow = last > 1 && extent_or(input, last, INT64_MAX) < PTO_LINE_UNIT / 2;
+    return (is_narrow || length > LONGEST_COLUMN) &&
+           extent_or(index, dim, length) >= length / SPARSE_RATIO;
+}
 
 static pto_block all_groups(const pto_call *call)
 {
@@ -9,8 +28,7 @@ static pto_block all_groups(const pto_call *call)
     return whole;
 }
 
-/* Axes before the lines' axis stay before it, so that lines which are columns stay so. */
-static void merge_axes(pto_call *call)
+void pto_merge_other_axes(pto_call *call)
 {
     pto_region *regions[PTO_MAX_OPERANDS + PTO_MAX_RESULTS];
     int count = 0, dim = (int)call->integer[PTO_CALL_DIM];
@@ -28,7 +46,7 @@ static void merge_axes(pto_call *call)
 
 int64_t pto_plan_lines(pto_call *call, const pto_line_needs *needs)
 {
-    merge_axes(call);
+    pto_merge_other_axes(call);
     pto_block whole = all_groups(call);
     int dim = (int)call->integer[PTO_CALL_DIM], last = whole.rank - 1;
     int64_t *side = &call->integer[PTO_CALL_SIDES], length = PTO_MAX(needs->length, 1);

@@ -28,8 +28,12 @@ static inline bool pto_lines_are_rows(const pto_call *call)
     return call->integer[PTO_CALL_DIM] == call->result[0].rank - 1;
 }
 
-/* Merges the axes of the first result and of the operands, and sets the sides; that of the axis is
- * the stretch. Returns the number of groups of lines. */
+/* Whether to transpose first, for an operator that holds whole lines of `input` to index them. */
+bool pto_lines_should_be_rows(const pto_var *input, int dim, const pto_var *index);
+
+/* pto_merge_axes of all but the axis, if the results and the operands agree on their extents. */
+void pto_merge_other_axes(pto_call *call);
+/* Does that and sets the sides; the axis's is the stretch. Returns the number of groups of lines. */
 int64_t pto_plan_lines(pto_call *call, const pto_line_needs *needs);
 /* How many lines a tile holds, padding included. */
 int64_t pto_lines_in_tile(const pto_call *call);

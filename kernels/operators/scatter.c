@@ -31,6 +31,7 @@ static int64_t round_down(int64_t value, int64_t multiple)
 
 static pto_status plan(pto_call *call, const pto_limits *limits, int64_t *pieces, pto_error *error)
 {
+    pto_merge_other_axes(call);
     const pto_region *y = &call->result[0];
     int dim = (int)call->integer[DIM], across = across_axis(call);
     PTO_TRY(pto_check_positions_fit(y->shape[dim], error));
@@ -210,7 +211,14 @@ static pto_value scatter(pto_recording *r, const pto_operator *op, const pto_val
         pto_check_covers(r, "src", call.operand[SOURCE] = source.tensor, index, -1);
     else
         pto_set_call_number(r, &call, NUMBER, source);
+    bool turns = pto_lines_should_be_rows(input, dim, index);
+    for (int i = 0; turns && i <= SOURCE && call.operand[i]; i++)
+        call.operand[i] = PTO_DO(r, "transpose", call.operand[i], dim, -1);
+    call.result[0] = *call.operand[INPUT];
+    call.integer[DIM] = pto_sym_int(r, turns ? input->rank - 1 : dim);
     pto_value result = pto_custom(r, &call);
+    if (turns)
+        result = PTO_APPLY(r, "transpose", result, dim, -1);
     if (!op->variant)
         return result;
     pto_move(r, input, pto_result_tensor(r, result, 0));

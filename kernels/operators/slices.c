@@ -211,7 +211,7 @@ static pto_custom_call begin_call(pto_recording *r, pto_var *table, int dim, pto
     return call;
 }
 
-/* Whether the slices are many runs of less than a block, which exchanging axes makes long. */
+/* Whether the slices are many runs of less than a block, which moving axes makes long. */
 static bool has_short_runs(pto_recording *r, const pto_var *table, int dim, const pto_var *index)
 {
     const pto_sym *outer = pto_sym_int(r, 1), *inner = outer;
@@ -225,11 +225,20 @@ static bool has_short_runs(pto_recording *r, const pto_var *table, int dim, cons
            pto_dtype_bytes(table->dtype, length) < PTO_BLOCK_BYTES;
 }
 
+/* Moves the first `count` axes to the end. */
+static pto_var *rotated(pto_recording *r, pto_var *a, int count)
+{
+    int64_t order[PTO_MAX_RANK];
+    for (int axis = 0; axis < a->rank; axis++)
+        order[axis] = (axis + count) % a->rank;
+    return PTO_DO(r, "permute", a, pto_int_list(r, order, a->rank));
+}
+
 pto_var *pto_select_slices(pto_recording *r, pto_var *input, int dim, pto_var *index)
 {
     if (has_short_runs(r, input, dim, index)) {
-        pto_var *picked = pto_select_slices(r, PTO_DO(r, "transpose", input, 0, dim), 0, index);
-        return PTO_DO(r, "transpose", picked, 0, dim);
+        pto_var *picked = pto_select_slices(r, rotated(r, input, dim), 0, index);
+        return rotated(r, picked, input->rank - dim);
     }
     pto_custom_call call = begin_call(r, input, dim, index);
     return pto_result_tensor(r, pto_custom(r, &call), 0);
@@ -263,9 +272,9 @@ static void update(pto_recording *r, pto_var *table, int dim, pto_var *index, co
     if (pto_record_failed(r))
         return;
     if (has_short_runs(r, table, dim, index)) {
-        pto_var *turned = PTO_DO(r, "transpose", table, 0, dim);
-        update(r, turned, 0, index, name, PTO_DO(r, "transpose", source, 0, dim), adds);
-        PTO_DO(r, "assemble", PTO_DO(r, "transpose", turned, 0, dim),
+        pto_var *turned = rotated(r, table, dim);
+        update(r, turned, 0, index, name, rotated(r, source, dim), adds);
+        PTO_DO(r, "assemble", rotated(r, turned, table->rank - dim),
                pto_int_list(r, (int64_t[PTO_MAX_RANK]){0}, table->rank), table);
         return;
     }

@@ -45,6 +45,14 @@ typedef enum { PTO_CMP_EQ, PTO_CMP_NE, PTO_CMP_LT, PTO_CMP_LE, PTO_CMP_GT, PTO_C
 typedef enum { PTO_TRI_LOWER, PTO_TRI_UPPER } pto_triangle;
 typedef enum { PTO_SCATTER_REPLACE, PTO_SCATTER_ADD, PTO_SCATTER_MULTIPLY } pto_scatter_mode;
 
+/* The columns that each mode of TGATHER_PATTERN picks. */
+typedef struct {
+    int32_t first, step;
+} pto_column_pattern;
+
+enum { PTO_COLUMN_PATTERN_COUNT = 7 };
+extern const pto_column_pattern pto_column_patterns[PTO_COLUMN_PATTERN_COUNT];
+
 typedef struct {
     uint16_t op;
     uint8_t pipe; /* given for a barrier and a cross-core set; pto_prepare derives the rest */

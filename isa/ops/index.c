@@ -7,9 +7,8 @@
 static const char *const scatter_modes[] = {"replace", "add", "multiply", NULL};
 static const char *const patterns[] = {"p0101", "p1010", "p0001", "p0010",
                                        "p0100", "p1000", "p1111", NULL};
-static const struct {
-    int32_t first, step;
-} picked_columns[] = {{0, 2}, {1, 2}, {0, 4}, {1, 4}, {2, 4}, {3, 4}, {0, 1}};
+const pto_column_pattern pto_column_patterns[] = {{0, 2}, {1, 2}, {0, 4}, {1, 4},
+                                                  {2, 4}, {3, 4}, {0, 1}};
 
 static pto_status review_sequence(pto_review *review)
 {
@@ -38,8 +37,8 @@ static pto_status review_gather_blocks(pto_review *review)
 
 static int32_t picked_count(const pto_instr *instr)
 {
-    return (int32_t)pto_ceil_div(instr->tile[1].valid_cols - picked_columns[instr->mode].first,
-                                 picked_columns[instr->mode].step);
+    return (int32_t)pto_ceil_div(instr->tile[1].valid_cols - pto_column_patterns[instr->mode].first,
+                                 pto_column_patterns[instr->mode].step);
 }
 
 static pto_status review_pattern(pto_review *review)
@@ -301,8 +300,8 @@ pto_status pto_run_pattern(const pto_exec *exec)
     const pto_instr *instr = exec->instr;
     int64_t size = pto_dtype_bytes(instr->tile[1].dtype, 1);
     pto_plane to = pto_exec_plane(exec, 0), from = pto_exec_plane(exec, 1);
-    from.base += picked_columns[instr->mode].first * size;
-    from.col.step_bytes *= picked_columns[instr->mode].step;
+    from.base += pto_column_patterns[instr->mode].first * size;
+    from.col.step_bytes *= pto_column_patterns[instr->mode].step;
     exec->simd->copy(&to, &from, instr->tile[1].valid_rows, picked_count(instr), size);
     return PTO_OK;
 }

@@ -64,7 +64,8 @@ static pto_status plan(pto_call *call, const pto_limits *limits, int64_t *pieces
                                         (least > 1 ? 2 * PTO_BLOCK_BYTES : WORD_BYTES));
     int64_t share = pto_ceil_div(count, PTO_MAX(call->tiling.cores / *pieces, 1));
     int64_t index_stretch = pto_even_side(
-        count, PTO_MIN(line_room / index_bytes, PTO_MAX(share, PTO_LEAST_PIECE_ELEMENTS / lines)), least);
+        count, PTO_MIN(line_room / index_bytes, PTO_MAX(share, PTO_LEAST_PIECE_ELEMENTS / lines)),
+        least);
     /* Lines that do not fit are loaded again for each stretch of indices. */
     int64_t served = stretch < length ? index_stretch : count;
     if (size > WORD_BYTES || length == 0 || length > FETCH_ELEMENTS * served ||

@@ -33,7 +33,8 @@ bool pto_lines_should_be_rows(const pto_var *input, int dim, const pto_var *inde
 
 /* pto_merge_axes of all but the axis, if the results and the operands agree on their extents. */
 void pto_merge_other_axes(pto_call *call);
-/* Does that and sets the sides; the axis's is the stretch. Returns the number of groups of lines. */
+/* Does that and sets the sides; the axis's is the stretch. Returns the number of groups of lines.
+ */
 int64_t pto_plan_lines(pto_call *call, const pto_line_needs *needs);
 /* How many lines a tile holds, padding included. */
 int64_t pto_lines_in_tile(const pto_call *call);

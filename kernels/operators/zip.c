@@ -1,11 +1,7 @@
 /* Alternating the columns of two tensors, and picking every second or fourth column of one. */
 #include "kernels/operators/blocks.h"
 
-/* The modes of TGATHER_PATTERN, which the call's first integer holds. */
-static const struct {
-    int64_t first, step;
-} patterns[] = {{0, 2}, {1, 2}, {0, 4}, {1, 4}, {2, 4}, {3, 4}, {0, 1}};
-
+/* gathermask counts the modes of TGATHER_PATTERN from 1, and the call's first integer from 0. */
 enum { EVEN = 1, ODD = 2 };
 
 static void valid_zipped(pto_call *call)
@@ -58,7 +54,7 @@ static void emit_zip(const pto_call *call, int64_t first, int64_t end, int lane,
 
 static void valid_picked(pto_call *call)
 {
-    __auto_type pattern = patterns[call->integer[0]];
+    pto_column_pattern pattern = pto_column_patterns[call->integer[0]];
     pto_valid_as_operand(call);
     int64_t *cols = &call->result[0].valid[call->result[0].rank - 1];
     *cols = pto_ceil_div(*cols - pattern.first, pattern.step);
@@ -70,7 +66,7 @@ static pto_status plan_pick(pto_call *call, const pto_limits *limits, int64_t *p
     (void)error;
     pto_block whole = pto_whole_block(&call->result[0]);
     int64_t *side = &call->integer[PTO_CALL_SIDES];
-    int64_t copies = (patterns[call->integer[0]].step + 1) * call->tiling.buffers;
+    int64_t copies = (pto_column_patterns[call->integer[0]].step + 1) * call->tiling.buffers;
     pto_fit_block(call, limits, &whole, pto_dtype_bytes(call->result[0].dtype, copies), side);
     *pieces = pto_count_parts(&whole, side);
     return PTO_OK;
@@ -82,7 +78,7 @@ static void emit_pick(const pto_call *call, int64_t first, int64_t end, int lane
     const pto_region *x = &call->operand[0];
     pto_block whole = pto_whole_block(&call->result[0]), largest = pto_largest_part(call, x->rank);
     int last = x->rank - 1;
-    int64_t step = patterns[call->integer[0]].step, rows = pto_block_rows(&largest);
+    int64_t step = pto_column_patterns[call->integer[0]].step, rows = pto_block_rows(&largest);
     pto_ring loaded =
         pto_alloc_ring(e, call->tiling.buffers, x->dtype, rows, largest.size[last] * step);
     pto_ring stored = pto_alloc_ring(e, call->tiling.buffers, x->dtype, rows, largest.size[last]);
@@ -113,7 +109,7 @@ static pto_var *pick(pto_recording *r, pto_var *input, int64_t mode)
 {
     pto_var *source = pto_in_lanes(r, input);
     pto_custom_call call = {&pick_op, {source}, {*source}, {pto_sym_int(r, mode - 1)}};
-    __auto_type pattern = patterns[mode - 1];
+    pto_column_pattern pattern = pto_column_patterns[mode - 1];
     const pto_sym **cols = &call.result[0].shape[input->rank - 1];
     *cols = PTO_SYM(r, DIV, PTO_SYM(r, ADD, *cols, pattern.step - 1 - pattern.first), pattern.step);
     if (*cols == pto_sym_int(r, 0))
@@ -124,8 +120,8 @@ static pto_var *pick(pto_recording *r, pto_var *input, int64_t mode)
 static pto_value gathermask(pto_recording *r, const pto_operator *op, const pto_value *args)
 {
     (void)op;
-    if (args[1].integer < 1 || args[1].integer > (int64_t)PTO_COUNT_OF(patterns))
-        return pto_refuse(r, "pattern_mode must be 1 to %zu", PTO_COUNT_OF(patterns));
+    if (args[1].integer < 1 || args[1].integer > PTO_COLUMN_PATTERN_COUNT)
+        return pto_refuse(r, "pattern_mode must be 1 to %d", PTO_COLUMN_PATTERN_COUNT);
     return pto_tensor_value(pick(r, args[0].tensor, args[1].integer));
 }
 

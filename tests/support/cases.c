@@ -136,7 +136,6 @@ void test_cases(uint64_t count, void (*body)(test_case *c))
     const pto_chip chips[] = {test_chip("910b1", "l2.size_mib=1"),
                               test_chip("910b1", "cube_cores=1 l2.size_mib=1"),
                               test_chip("910b1", "cube_cores=2 buffers.ub_kib=8 l2.size_mib=1")};
-    count *= getenv("MORE") ? atoi(getenv("MORE")) : 1;
     for (uint64_t seed = 0; seed < count; seed++) {
         test_case c = {seed, pto_mix64(seed), pto_record_begin("case"), chips[seed % 3]};
         c.launch.chip = &c.chip;

@@ -80,11 +80,7 @@ const pto_form pto_form_extract = {MOVE_FORM, .fields = OFFSET_FIELDS, .review =
 const pto_form pto_form_insert = {MOVE_FORM, .lead = 1, .fields = OFFSET_FIELDS,
                                   .review = review_insert};
 const pto_form pto_form_transpose = {
-    .min_tiles = 2,
-    .max_tiles = 3,
-    .lead = 1,
-    .pipe = PTO_PIPE_V,
-    .cost_class = PTO_COST_ELEMENTWISE,
+    ON_VECTOR(2, 3, ELEMENTWISE), .lead = 1,
     .operand = {VECTOR("d", WRITE, LEAD), VECTOR("a", READ, LEAD), SCRATCH},
     .review = review_transpose};
 

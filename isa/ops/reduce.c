@@ -44,19 +44,10 @@ const pto_form pto_form_pair_reduce = {
     ON_VECTOR(2, 2, ELEMENTWISE), .lead = 1, .review = review_pair_reduce,
     .operand = {VECTOR("d", WRITE, LEAD), VECTOR("a", READ, LEAD)}};
 const pto_form pto_form_row_reduce = {
-    .min_tiles = 2,
-    .max_tiles = 3,
-    .lead = 1,
-    .pipe = PTO_PIPE_V,
-    .cost_class = PTO_COST_ROW_REDUCE,
-    .operand = {COLUMN("d", WRITE), VECTOR("a", READ, LEAD), SCRATCH},
-    .review = review_row_reduce};
+    ON_VECTOR(2, 3, ROW_REDUCE), .lead = 1,
+    .operand = {COLUMN("d", WRITE), VECTOR("a", READ, LEAD), SCRATCH}, .review = review_row_reduce};
 const pto_form pto_form_col_reduce = {
-    .min_tiles = 2,
-    .max_tiles = 3,
-    .lead = 1,
-    .pipe = PTO_PIPE_V,
-    .cost_class = PTO_COST_COL_REDUCE,
+    ON_VECTOR(2, 3, COL_REDUCE), .lead = 1,
     .operand = {VECTOR("d", WRITE, LEAD_ROW), VECTOR("a", READ, LEAD), SCRATCH}};
 
 const pto_form pto_form_row_arg = {

@@ -45,12 +45,14 @@ PTO_INLINE int32_t hf8_fraction_bits(int32_t exponent)
 
 PTO_INLINE float hf8_magnitude(int32_t code)
 {
-    int32_t lead = code >= 0x60 ? 8 : code >= 0x40 ? 4 : code >> 4 > 1 ? 2 : code >> 4;
-    int32_t bits = hf8_fraction_bits(lead), field = code >> bits & (2 * lead - 1);
-    int32_t exponent = lead == 0 ? 0 : field >= lead ? -field : field + lead;
-    float normal =
-        (float)((code & ((1 << bits) - 1)) + (1 << bits)) * power_of_two(exponent - bits);
-    return code >= 8 ? normal : code ? power_of_two((code & 7) + HF8_LEAST - 1) : 0;
+    /* `fields` is the exponent's field above three bits of fraction, of which some may be unused.
+     */
+    int32_t extra = PTO_MAX((code >> 5) - 1, 0), lead = code >= 0x20 ? 2 << extra : code >> 4;
+    int32_t fields = code << extra, size = (fields >> 3 & (lead - 1)) + lead;
+    int32_t exponent = code < 0x10 ? 0 : fields >> 3 & lead ? -size : size;
+    int32_t bits = (exponent + FP32_BIAS) * 8 + (fields & 7);
+    int32_t subnormal = code ? (code + HF8_LEAST - 1 + FP32_BIAS) * 8 : 0;
+    return as_real((uint32_t)(code >= 8 ? bits : subnormal) << (FP32_FRACTION_BITS - 3));
 }
 
 /* Of a magnitude that HiFloat8 holds. */

@@ -111,6 +111,8 @@ int64_t pto_box_run_offset(const pto_box *box, int64_t run)
     return box->rank ? offset + run * box->axis[box->rank - 1].stride_bytes : offset;
 }
 
+enum { MANY_SLICES = 4 };
+
 /* The inner `rank` axes of a box, placed at `begin`. */
 typedef struct {
     const pto_box *box;
@@ -135,6 +137,22 @@ static int64_t floor_div(int64_t value, int64_t divisor)
     return value / divisor - (value % divisor < 0);
 }
 
+/* Whether their slices miss each other even modulo the common divisor of the strides so far. This
+ * settles interleaved boxes without trying every slice. Neither may have a stride of 0. */
+static bool residues_differ(sub_box a, sub_box b)
+{
+    for (int64_t period = 0; a.rank || b.rank;) {
+        sub_box *outer = outer_stride(a) > outer_stride(b) ? &a : &b;
+        for (int64_t other = outer_stride(*outer), rest; other; period = other, other = rest)
+            rest = period % other;
+        *outer = first_slice(*outer);
+        int64_t gap = b.begin - a.begin - floor_div(b.begin - a.begin, period) * period;
+        if (gap >= a.length && gap + b.length <= period)
+            return true;
+    }
+    return false;
+}
+
 /* Splits the side with the larger outer stride into slices, and tries only those whose extent meets
  * the other side. With equal strides only the distance between slices matters, so both split. */
 static bool parts_overlap(sub_box a, sub_box b)
@@ -148,6 +166,7 @@ static bool parts_overlap(sub_box a, sub_box b)
         return parts_overlap(b, a);
     if (a.rank == 0)
         return true;
+    const sub_box whole_a = a, whole_b = b;
     int64_t stride = outer_stride(a), lowest = 0, highest = a.box->axis[a.rank - 1].count - 1;
     if (outer_stride(b) == stride) {
         lowest = 1 - b.box->axis[b.rank - 1].count;
@@ -156,6 +175,8 @@ static bool parts_overlap(sub_box a, sub_box b)
     a = first_slice(a);
     int64_t first = PTO_MAX(lowest, floor_div(b.begin - a.begin - a.length, stride) + 1);
     int64_t last = PTO_MIN(highest, floor_div(b.begin + b.length - 1 - a.begin, stride));
+    if (last - first >= MANY_SLICES && residues_differ(whole_a, whole_b))
+        return false;
     for (int64_t i = first; i <= last; i++)
         if (parts_overlap((sub_box){a.box, a.rank, a.begin + i * stride, a.length}, b))
             return true;

@@ -70,17 +70,17 @@ TEST(isa, spans_overlap_only_where_they_share_a_byte)
 
 TEST(isa, boxes_overlap_only_where_they_share_a_byte)
 {
-    static const pto_tensor tensor = {"g", PTO_INT8, PTO_INOUT, 1, {1024}, .bytes = 1024};
+    static const pto_tensor tensor = {"g", PTO_INT8, PTO_INOUT, 1, {4096}, .bytes = 4096};
     uint64_t random = 2;
     pto_error error;
     for (int trial = 0; trial < 20000; trial++) {
         pto_box boxes[2];
-        uint8_t owners[1024] = {0};
+        uint8_t owners[4096] = {0};
         for (int i = 0; i < 2; i++) {
             pto_window window = {0, PTO_INT8, (uint8_t)test_random(&random, 1, 4),
                                  test_random(&random, 0, 60)};
             for (int axis = 0; axis < window.rank; axis++) {
-                window.size[axis] = test_random(&random, 1, 4);
+                window.size[axis] = test_random(&random, 1, trial % 2 ? 4 : 10);
                 window.stride[axis] = test_random(&random, 0, 1) ? test_random(&random, 0, 4)
                                                                  : test_random(&random, 1, 6) * 12;
             }

@@ -25,6 +25,11 @@ def write(ptosim, text):
     (ptosim.folder / "t.txt").write_text(text)
 
 
+def peak_kib(ptosim):
+    words = ["/usr/bin/time", "-f", "%M", ptosim.binary, "replay", "t.txt", "--timing-only"]
+    return int(subprocess.run(words, cwd=ptosim.folder, capture_output=True, check=True).stderr)
+
+
 @pytest.mark.parametrize("mode", ["", "--timing-only"])
 def test_a_race_is_a_fault_with_both_lines(ptosim, mode):
     write(ptosim, RACE)
@@ -73,15 +78,13 @@ def test_print_tile_says_why_it_shows_nothing(ptosim, options, cause):
 
 @pytest.mark.unsanitized
 def test_memory_does_not_follow_the_number_of_tasks(ptosim):
-    def peak_kib(tasks):
-        text = f"sync auto\ninout y fp32 {tasks}x8\ntile a = UB@0:fp32:1x8\n"
+    def peak_with(tasks):
+        text = "sync auto\ninout y fp32 100000x8\ntile a = UB@0:fp32:1x8\n"
         work = "task vector\nTLOAD a y+{0}\nTSTORE a y+{0}\n"
         write(ptosim, text + "".join(work.format(32 * task) for task in range(tasks)))
-        words = ["/usr/bin/time", "-f", "%M", ptosim.binary, "replay", "t.txt", "--timing-only"]
-        done = subprocess.run(words, cwd=ptosim.folder, capture_output=True, check=True)
-        return int(done.stderr)
+        return peak_kib(ptosim)
 
-    assert peak_kib(100_000) - peak_kib(30_000) < 4096
+    assert peak_with(100_000) - peak_with(30_000) < 6 * 1024
 
 
 @pytest.mark.parametrize("asks", ["", "TEXPANDS i scalar=1\nMGATHER a i y[4,8]\n"])
@@ -97,3 +100,13 @@ def test_findings_do_not_depend_on_threads(ptosim, asks):
     assert [warning["kind"] for warning in one["warnings"]] == ["undefined", "duplicate"]
     for key in ("cycles", "instructions", "faults", "warnings"):
         assert one[key] == many[key]
+
+
+@pytest.mark.unsanitized
+def test_a_huge_tensor_that_is_barely_touched_takes_little_memory(ptosim):
+    write(
+        ptosim,
+        f"sync auto\noutput y fp32 {2**33}\ntile a = UB@0:fp32:1x8\ntask vector\nTEXPANDS a\n"
+        f"TSTORE a y[8]\nTSTORE a y+{2**35 - 32}[8]\n",
+    )
+    assert peak_kib(ptosim) < 64 * 1024

@@ -277,7 +277,10 @@ class Loop(_Construct):
         for name, old in self._before.items():
             value, is_exposed = self._after[name], self._is_exposed(name)
             started = self._knowledge.unset.get((self._frame, name)) if _is_unset(old) else None
-            if started and started.is_used:
+            # With no iterations, the name keeps what an outer loop's last one left in it.
+            may_keep = not self._surely_runs and (self._frame, name) not in self._own_unset
+            if started and (started.is_used or may_keep) and _is_carriable(value):
+                self._carriers[name] = started
                 pairs.append((started, value))
             elif not self._has_changed(name, self._given.get(name, old), value):
                 if name in self._given:

@@ -12,11 +12,11 @@ Vector = NDArray[np.float64]
 # Rows that miss by much more than this count for little: their kernels differ from ours.
 OUTLIER_SCALE = 0.12
 # A row whose kernel we can copy says more about the chip than one whose schedule is a guess.
-KNOWN_TILING_WEIGHT = 8.0
+KNOWN_TILING_WEIGHT = 5.0
 # Keeps a constant that the data hardly sees near its starting value.
 STIFFNESS = 0.004
 PROBE_STEP = 0.06
-ROUNDS = 6
+ROUNDS = 4
 
 
 def limits(constant: Constant) -> tuple[float, float]:
@@ -58,7 +58,7 @@ def best_step(errors: Vector, slope: Vector, weight: Vector) -> Vector:
     for _ in range(30):
         trust = weight / (1 + ((errors + slope @ step) / OUTLIER_SCALE) ** 2)
         normal = slope.T @ (trust[:, None] * slope) + STIFFNESS * np.eye(len(step))
-        step = -np.linalg.solve(normal, slope.T @ (trust * errors))
+        step[:] = -np.linalg.solve(normal, slope.T @ (trust * errors))
     return step
 
 

@@ -8,11 +8,13 @@ from numpy.typing import NDArray
 from .chips import Constant, Row, Values, validate
 
 Vector = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
 # Rows that miss by much more than this count for little: their kernels differ from ours.
 OUTLIER_SCALE = 0.12
-# A row whose kernel we can copy says more about the chip than one whose schedule is a guess.
-KNOWN_TILING_WEIGHT = 5.0
+# A row whose kernel we can copy says more about the chip than one whose schedule is a guess, and
+# is never an outlier.
+KNOWN_TILING_WEIGHT = 6.0
 # Keeps a constant that the data hardly sees near its starting value.
 STIFFNESS = 0.004
 PROBE_STEP = 0.06
@@ -38,12 +40,13 @@ def residuals(rows: list[Row], values: Values) -> Vector:
     return np.log([row.get("predicted", row["measured"]) / row["measured"] for row in results])
 
 
-def weights(rows: list[Row]) -> Vector:
-    return np.array([KNOWN_TILING_WEIGHT if row.get("tiling") == "known" else 1 for row in rows])
+def known_tilings(rows: list[Row]) -> Mask:
+    return np.array([row.get("tiling") == "known" for row in rows])
 
 
-def loss(errors: Vector, weight: Vector) -> float:
-    return float(weight @ np.log1p((errors / OUTLIER_SCALE) ** 2))
+def loss(errors: Vector, known: Mask) -> float:
+    squares = (errors / OUTLIER_SCALE) ** 2
+    return float(np.where(known, KNOWN_TILING_WEIGHT * squares, np.log1p(squares)).sum())
 
 
 def slopes(errors_at: Callable[[Vector], Vector], errors: Vector, count: int) -> Vector:
@@ -52,11 +55,12 @@ def slopes(errors_at: Callable[[Vector], Vector], errors: Vector, count: int) ->
     )
 
 
-def best_step(errors: Vector, slope: Vector, weight: Vector) -> Vector:
+def best_step(errors: Vector, slope: Vector, known: Mask) -> Vector:
     """Minimises the loss of the linearised model, by iterative reweighting."""
     step = np.zeros(slope.shape[1])
     for _ in range(30):
-        trust = weight / (1 + ((errors + slope @ step) / OUTLIER_SCALE) ** 2)
+        squares = ((errors + slope @ step) / OUTLIER_SCALE) ** 2
+        trust = np.where(known, KNOWN_TILING_WEIGHT, 1 / (1 + squares))
         normal = slope.T @ (trust[:, None] * slope) + STIFFNESS * np.eye(len(step))
         step[:] = -np.linalg.solve(normal, slope.T @ (trust * errors))
     return step
@@ -65,16 +69,16 @@ def best_step(errors: Vector, slope: Vector, weight: Vector) -> Vector:
 def fit(rows: list[Row], values: Values, free: list[Constant]) -> Values:
     if not rows or not free:
         return values
-    weight, errors = weights(rows), residuals(rows, values)
+    known, errors = known_tilings(rows), residuals(rows, values)
     for _ in range(ROUNDS):
 
         def errors_at(step: Vector, start: Values = values) -> Vector:
             return residuals(rows, moved(start, free, step))
 
-        step = best_step(errors, slopes(errors_at, errors, len(free)), weight)
+        step = best_step(errors, slopes(errors_at, errors, len(free)), known)
         trials = [(errors_at(share * step), share) for share in (1, 0.5, 0.2)]
-        trial, share = min(trials, key=lambda pair: loss(pair[0], weight))
-        if loss(trial, weight) > 0.995 * loss(errors, weight):
+        trial, share = min(trials, key=lambda pair: loss(pair[0], known))
+        if loss(trial, known) > 0.995 * loss(errors, known):
             break
         values, errors = moved(values, free, share * step), trial
     return values
@@ -85,12 +89,12 @@ def held_out_errors(rows: list[Row], values: Values, free: list[Constant], folds
 
     A refit is one step of the solver from `values`, with slopes that all folds share.
     """
-    errors, weight = residuals(rows, values), weights(rows)
+    errors, known = residuals(rows, values), known_tilings(rows)
     slope = slopes(lambda step: residuals(rows, moved(values, free, step)), errors, len(free))
     fold_of = np.random.default_rng(0).permutation(len(rows)) % folds
     held_out = np.zeros(len(rows))
     for fold in range(folds):
         kept = fold_of != fold
-        refitted = moved(values, free, best_step(errors[kept], slope[kept], weight[kept]))
+        refitted = moved(values, free, best_step(errors[kept], slope[kept], known[kept]))
         held_out[~kept] = residuals([rows[i] for i in np.flatnonzero(~kept)], refitted)
     return held_out

@@ -13,10 +13,10 @@ buffers:
   bias_kib: 1  # documented
   fixpipe_kib: 2  # documented
 launch:
-  base_ns: 1090  # fitted
+  base_ns: 1220  # fitted
   per_cube_core_ns: 160  # measured
-  per_vector_core_ns: 29.1  # fitted
-  mixed_ns: 7410  # fitted
+  per_vector_core_ns: 26.7  # fitted
+  mixed_ns: 6830  # fitted
   dispatch_ns: 300  # measured
 scalar:
   op_cycles: 1  # assumed
@@ -34,7 +34,7 @@ scalar:
     fix: 32  # assumed
 sync:
   flag_cycles: 10  # assumed
-  cross_flag_cycles: 309  # fitted
+  cross_flag_cycles: 509  # fitted
   event_ids: 8  # documented
   cross_ids: 16  # documented
   cross_count_limit: 15  # documented
@@ -164,7 +164,7 @@ move:
     latency_cycles: 80  # assumed
 dma:
   window_bytes: 32768  # assumed
-  shared_read_slowdown: 1.45  # fitted
+  shared_read_slowdown: 1.44  # fitted
   sector_bytes: 128  # documented
   max_l1_gap_blocks: 65535  # documented
   to_ub:
@@ -182,7 +182,7 @@ dma:
   to_l1_nz:
     bytes_per_cycle: 118  # measured
     sustained_bytes_per_cycle: 78  # measured
-    request_cycles: 5.34  # fitted
+    request_cycles: 5.31  # fitted
     issue_cycles: 21  # measured
     latency_cycles: 300  # measured
   from_ub:
@@ -206,13 +206,13 @@ dma:
 l2:
   size_mib: 192  # documented
   line_bytes: 512  # documented
-  bandwidth_gb_s: 5140  # fitted
-  shared_read_cost: 1.6  # fitted
-  write_cost: 2.07  # fitted
+  bandwidth_gb_s: 5170  # fitted
+  shared_read_cost: 1.63  # fitted
+  write_cost: 2.31  # fitted
 hbm:
   size_gib: 64  # documented
   bandwidth_gb_s: 1800  # documented
-  read_efficiency: 0.794  # fitted
-  write_efficiency: 0.781  # fitted
-  jump_bytes: 41.4  # fitted
+  read_efficiency: 0.789  # fitted
+  write_efficiency: 0.791  # fitted
+  jump_bytes: 37.1  # fitted
   latency_ns: 80  # assumed

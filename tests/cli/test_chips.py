@@ -1,6 +1,6 @@
 import pytest
 
-KERNEL = "run matmul m=256 n=256 k=256 --timing-only"
+KERNEL = "run matmul m=1024 n=1024 k=256 --timing-only"
 MINE = "version: 1\nname: mine\nextends: 910b4\ncube_cores: 4\nl2:\n  size_mib: 48  # measured\n"
 
 

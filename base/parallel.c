@@ -17,13 +17,28 @@ int pto_thread_count(int requested)
 typedef struct {
     void (*work)(void *context);
     void *context;
+    bool steered;
+    cpu_set_t allowed;
 } thread_job;
 
 static void *thread_main(void *argument)
 {
     const thread_job *job = argument;
+    if (job->steered)
+        sched_setaffinity(0, sizeof job->allowed, &job->allowed);
     job->work(job->context);
     return NULL;
+}
+
+/* Linux often starts a thread on its parent's core, and takes milliseconds to move it. */
+static bool steer_to_other_cores(pthread_attr_t *attributes, cpu_set_t *allowed)
+{
+    int here = sched_getcpu();
+    if (here < 0 || sched_getaffinity(0, sizeof *allowed, allowed) != 0 || CPU_COUNT(allowed) < 2)
+        return false;
+    cpu_set_t elsewhere = *allowed;
+    CPU_CLR(here, &elsewhere);
+    return pthread_attr_setaffinity_np(attributes, sizeof elsewhere, &elsewhere) == 0;
 }
 
 void pto_run_threads(int threads, void (*work)(void *context), void *context)
@@ -31,8 +46,14 @@ void pto_run_threads(int threads, void (*work)(void *context), void *context)
     thread_job job = {work, context};
     pthread_t others[PTO_MAX_THREADS];
     int started = 0, wanted = pto_thread_count(threads) - 1;
-    while (started < wanted && pthread_create(&others[started], NULL, thread_main, &job) == 0)
-        started++;
+    pthread_attr_t attributes;
+    if (wanted > 0 && pthread_attr_init(&attributes) == 0) {
+        job.steered = steer_to_other_cores(&attributes, &job.allowed);
+        while (started < wanted &&
+               pthread_create(&others[started], &attributes, thread_main, &job) == 0)
+            started++;
+        pthread_attr_destroy(&attributes);
+    }
     work(context);
     while (started > 0)
         pthread_join(others[--started], NULL);

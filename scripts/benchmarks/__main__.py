@@ -3,6 +3,7 @@
 import importlib
 import math
 import pkgutil
+import statistics
 import sys
 import tempfile
 from pathlib import Path
@@ -40,7 +41,9 @@ def print_worst(results: list[tuple[Row, float]]) -> None:
     for unit, ranked in by_unit.items():
         if len(ranked) > WORST_ROWS:
             missed = sum(margin(*result) < 1 for result in ranked)
-            print(f"\nThe worst of {len(ranked)} rows in '{unit}', {missed} of which miss:\n")
+            median = statistics.median(value for _, value in ranked)
+            print(f"\n{len(ranked)} rows in '{unit}': the median is {median:.3g}, ", end="")
+            print(f"{missed} miss, and these are the worst.\n")
             print(HEADER, *(line(*result) for result in ranked[:WORST_ROWS]), sep="\n")
 
 

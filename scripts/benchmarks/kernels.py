@@ -16,7 +16,7 @@ Work = Callable[[], object]
 Peer = Callable[[Tensor], Work]  # makes any further inputs, and returns the work to time
 
 TINY, USUAL, LARGE = SIZES = ("tiny", "usual", "large")
-REPEATS = 2
+REPEATS = 5
 LEAST_NATIVE_SECONDS = 1e-3  # below this, the share of PyTorch's speed has no target
 SHAPES = {TINY: (7, 34), USUAL: (1024, 1024), LARGE: (3301, 3202)}
 EVENTS_PER_INSTRUCTION, EVENTS_PER_BYTE = 8, 0.25 / 512
@@ -282,7 +282,7 @@ def cases(kernels: list[str]) -> Iterator[Case]:
 
 def values_row(bench: Bench, case: Case) -> Row:
     def share_of_torch() -> float:
-        native = best_seconds(case.prepare(), REPEATS + 1)
+        native = best_seconds(case.prepare(), 2 * REPEATS)
         row.at_least = case.least_share if native > LEAST_NATIVE_SECONDS else None
         return native / bench.host_seconds(f"run {case.command} --no-golden", REPEATS)
 

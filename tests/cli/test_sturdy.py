@@ -56,7 +56,9 @@ def failing_host(tmp_path_factory):
 
 
 @pytest.mark.parametrize("command", COMMANDS, ids=lambda command: names_in(command)[0])
-def test_a_full_disk_changes_no_file(ptosim, tmp_path, command):
+def test_a_full_disk_changes_no_file(ptosim, tmp_path, monkeypatch, command):
+    # ThreadSanitizer writes a file there before main starts, and would die of the limit.
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "absent"))
     (name,) = names_in(command)
     ptosim(command)
     size = (tmp_path / name).stat().st_size

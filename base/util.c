@@ -5,8 +5,6 @@
 #include <sys/mman.h>
 #include <time.h>
 
-enum { HOST_LINE_BYTES = 64, HUGE_PAGE_BYTES = 2 << 20 };
-
 bool pto_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_bytes)
 {
     size_t larger = PTO_MAX(needed, PTO_MAX(*capacity * 2, 4));
@@ -22,10 +20,11 @@ bool pto_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_
 
 void *pto_alloc_array(int64_t bytes)
 {
-    int64_t alignment = bytes >= 2 * HUGE_PAGE_BYTES ? HUGE_PAGE_BYTES : HOST_LINE_BYTES;
+    int64_t alignment =
+        bytes >= 2 * PTO_HUGE_PAGE_BYTES ? PTO_HUGE_PAGE_BYTES : PTO_HOST_LINE_BYTES;
     size_t rounded = (size_t)pto_round_up(PTO_MAX(bytes, 1), alignment);
     void *array = aligned_alloc((size_t)alignment, rounded);
-    if (array && alignment == HUGE_PAGE_BYTES)
+    if (array && alignment == PTO_HUGE_PAGE_BYTES)
         madvise(array, rounded, MADV_HUGEPAGE);
     return array;
 }

@@ -50,6 +50,8 @@ static inline uint64_t pto_mix64(uint64_t x)
 
 bool pto_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_bytes);
 
+enum { PTO_HOST_LINE_BYTES = 64, PTO_HUGE_PAGE_BYTES = 2 << 20 };
+
 /* As malloc, but on a cache line, and on huge pages if it is large, which fault in far quicker. */
 void *pto_alloc_array(int64_t bytes);
 

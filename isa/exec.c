@@ -3,11 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { HOST_ALIGNMENT = 64 };
-
 static void *aligned_bytes(size_t bytes)
 {
-    return aligned_alloc(HOST_ALIGNMENT, (size_t)pto_round_up((int64_t)bytes + 1, HOST_ALIGNMENT));
+    return aligned_alloc(PTO_HOST_LINE_BYTES,
+                         (size_t)pto_round_up((int64_t)bytes + 1, PTO_HOST_LINE_BYTES));
 }
 
 void *pto_workspace_get(pto_workspace *workspace, size_t bytes)
@@ -125,7 +124,7 @@ pto_status pto_execute(const pto_instr *instr, pto_core_bytes *core, uint8_t *co
 void pto_apply(const pto_simd *simd, pto_fn fn, pto_dtype dtype, void *to, const void *a,
                const void *b, int b_step, bool swapped, int64_t count)
 {
-    _Alignas(HOST_ALIGNMENT) pto_lane spare_a[PTO_STRIP_LANES], spare_b[PTO_STRIP_LANES];
+    _Alignas(PTO_HOST_LINE_BYTES) pto_lane spare_a[PTO_STRIP_LANES], spare_b[PTO_STRIP_LANES];
     pto_lane_fn *loop = pto_lane_fn_for(simd, fn, dtype);
     int64_t size = pto_dtype_bytes(dtype, 1);
     if (b_step == 0) {

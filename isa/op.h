@@ -158,14 +158,6 @@ static inline const pto_form *pto_form_of(const pto_instr *instr)
     return pto_ops[instr->op].form;
 }
 
-/* The cost class of a prepared instruction. Some run on the scalar unit in one of their forms. */
-static inline pto_cost_class pto_cost_of(const pto_instr *instr)
-{
-    return instr->pipe == PTO_PIPE_S && instr->tile_count
-               ? PTO_COST_SCALAR
-               : (pto_cost_class)pto_form_of(instr)->cost_class;
-}
-
 /* Whether a window's rows are picked by the instruction's list, as in a row gather. */
 static inline bool pto_is_indexed(const pto_instr *instr)
 {

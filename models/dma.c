@@ -62,11 +62,8 @@ void pto_transfer_free(pto_transfer *transfer)
 
 int64_t pto_transfer_address(const pto_transfer *transfer)
 {
-    const pto_box *box = &transfer->box;
     int64_t offset = transfer->row_offsets ? transfer->row_offsets[transfer->run]
-                     : box->rank == 1
-                         ? box->offset_bytes + transfer->run * box->axis[0].stride_bytes
-                         : pto_box_run_offset(box, transfer->run);
+                                           : pto_box_run_offset(&transfer->box, transfer->run);
     return transfer->tensor_address + offset + transfer->run_offset;
 }
 

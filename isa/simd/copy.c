@@ -1,14 +1,7 @@
 /* Copies between layouts, by cutting the matrix into patches in which both sides are strided. */
 #include "isa/simd/target.h"
 
-enum {
-    BAND_ROWS = 32,
-    FAR_BAND_ROWS = 8,
-    PREFETCH_ROWS = 12,
-    HALF_BYTES = 16,
-    HOST_LINE_BYTES = 64,
-    FAR_BYTES = 1024
-};
+enum { BAND_ROWS = 32, FAR_BAND_ROWS = 8, PREFETCH_ROWS = 12, HALF_BYTES = 16, FAR_BYTES = 1024 };
 
 /* Transposes use vectors of two halves, which hosts shuffle side by side at no extra cost. */
 typedef uint8_t half_line __attribute__((vector_size(HALF_BYTES), aligned(1), may_alias));
@@ -42,7 +35,7 @@ PTO_INLINE void copy_short_rows(patch p, int64_t rows, size_t row_bytes, size_t 
 
 static void copy_any_rows(patch p, int64_t rows, size_t row_bytes)
 {
-    if (row_bytes > HOST_LINE_BYTES || row_bytes == 1)
+    if (row_bytes > PTO_HOST_LINE_BYTES || row_bytes == 1)
         copy_rows(p, rows, row_bytes);
     else if (row_bytes > 32)
         copy_short_rows(p, rows, row_bytes, 32);
@@ -178,8 +171,8 @@ static void copy_patches(patch p, series s, int64_t rows, int64_t cols, int64_t 
     if (p.to_col_bytes == size && p.from_col_bytes == size) {
         if (cols * size == PTO_BLOCK_BYTES) {
             EACH_PATCH(p, s) copy_rows(p, rows, PTO_BLOCK_BYTES);
-        } else if (cols * size == HOST_LINE_BYTES) {
-            EACH_PATCH(p, s) copy_rows(p, rows, HOST_LINE_BYTES);
+        } else if (cols * size == PTO_HOST_LINE_BYTES) {
+            EACH_PATCH(p, s) copy_rows(p, rows, PTO_HOST_LINE_BYTES);
         } else if (cols * size == HALF_BYTES) {
             EACH_PATCH(p, s) copy_rows(p, rows, HALF_BYTES);
         } else {
@@ -211,7 +204,7 @@ static void prefetch_rows(const pto_plane *plane, int64_t first_row, int64_t end
 {
     for (int64_t i = first_row; i < end_row; i++) {
         const uint8_t *row = pto_plane_at(plane, i, 0);
-        for (int64_t at = 0; at < row_bytes; at += HOST_LINE_BYTES)
+        for (int64_t at = 0; at < row_bytes; at += PTO_HOST_LINE_BYTES)
             __builtin_prefetch(row + at, 0, 2);
     }
 }

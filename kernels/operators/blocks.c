@@ -230,6 +230,15 @@ pto_var *pto_in_lanes(pto_recording *r, pto_var *a)
     return pto_cast(r, a, a->dtype == PTO_FP8_E8M0 || a->dtype == PTO_HF8 ? PTO_FP32 : PTO_FP16);
 }
 
+int pto_differing_axis(const pto_var *a, const pto_var *b, int exempt, int64_t extents[static 2])
+{
+    for (int axis = 0; axis < a->rank; axis++)
+        if (axis != exempt && pto_sym_is_constant(a->shape[axis], &extents[0]) &&
+            pto_sym_is_constant(b->shape[axis], &extents[1]) && extents[0] != extents[1])
+            return axis;
+    return -1;
+}
+
 void pto_check_covers(pto_recording *r, const char *name, const pto_var *a, const pto_var *index,
                       int exempt)
 {

@@ -96,6 +96,9 @@ pto_var *pto_zip(pto_recording *r, pto_var *even, pto_var *odd);
 void pto_valid_as_operand(pto_call *call);
 /* `a` in a dtype that the vector unit can select and gather, and that holds all its values. */
 pto_var *pto_in_lanes(pto_recording *r, pto_var *a);
+/* For tensors of one rank: the first axis but `exempt` whose two extents are constants that differ,
+ * or -1. Those go in `extents`. */
+int pto_differing_axis(const pto_var *a, const pto_var *b, int exempt, int64_t extents[static 2]);
 /* Refuses unless `a` has the rank of `index`, and on every axis but `exempt` no smaller extent. */
 void pto_check_covers(pto_recording *r, const char *name, const pto_var *a, const pto_var *index,
                       int exempt);

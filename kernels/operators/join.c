@@ -137,13 +137,11 @@ static void check_joinable(pto_recording *r, pto_value tensors, size_t number, i
                    first->rank);
         return;
     }
-    for (int axis = 0; axis < first->rank; axis++) {
-        int64_t own, wanted;
-        if (axis != dim && pto_sym_is_constant(other->shape[axis], &own) &&
-            pto_sym_is_constant(first->shape[axis], &wanted) && own != wanted)
-            pto_refuse(r, "on axis %d, tensor %zu has extent %" PRId64 " but the first %" PRId64,
-                       axis, number, own, wanted);
-    }
+    int64_t extents[2];
+    int axis = pto_differing_axis(other, first, dim, extents);
+    if (axis >= 0)
+        pto_refuse(r, "on axis %d, tensor %zu has extent %" PRId64 " but the first %" PRId64, axis,
+                   number, extents[0], extents[1]);
 }
 
 /* A list that is too long for one call is joined in groups. */

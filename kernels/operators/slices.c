@@ -253,13 +253,11 @@ static void check_source(pto_recording *r, const char *name, const pto_var *sour
                    wanted->rank);
         return;
     }
-    for (int axis = 0; axis < source->rank; axis++) {
-        int64_t own, needed;
-        if (pto_sym_is_constant(source->shape[axis], &own) &&
-            pto_sym_is_constant(wanted->shape[axis], &needed) && own != needed)
-            pto_refuse(r, "on axis %d, %s has extent %" PRId64 " but must have %" PRId64, axis,
-                       name, own, needed);
-    }
+    int64_t extents[2];
+    int axis = pto_differing_axis(source, wanted, -1, extents);
+    if (axis >= 0)
+        pto_refuse(r, "on axis %d, %s has extent %" PRId64 " but must have %" PRId64, axis, name,
+                   extents[0], extents[1]);
 }
 
 static void update(pto_recording *r, pto_var *table, int dim, pto_var *index, const char *name,

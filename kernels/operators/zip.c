@@ -129,11 +129,8 @@ static void check_alike(pto_recording *r, const pto_value *args)
 {
     pto_shared_dtype(r, args[0], args[1]);
     const pto_var *a = args[0].tensor, *b = args[1].tensor;
-    bool alike = a->rank == b->rank;
-    for (int axis = 0; alike && axis < a->rank; axis++)
-        alike = a->shape[axis] == b->shape[axis] || !pto_sym_is_constant(a->shape[axis], NULL) ||
-                !pto_sym_is_constant(b->shape[axis], NULL);
-    if (!alike)
+    int64_t extents[2];
+    if (a->rank != b->rank || pto_differing_axis(a, b, -1, extents) >= 0)
         pto_refuse(r, "input and other must have the same shape");
 }
 

@@ -258,15 +258,20 @@ pto_var *pto_record_value(pto_recording *r, pto_statement *statement, pto_var *c
     return var;
 }
 
+static void check_known_at_launch(pto_recording *r, const pto_var *var, const char *what)
+{
+    for (int axis = 0; axis < var->rank; axis++)
+        if (var->shape[axis]->varies)
+            pto_refuse(r, "the extents of %s may use only constants and symbols", what);
+}
+
 pto_var *pto_parameter(pto_recording *r, const char *name, pto_role role, pto_dtype dtype, int rank,
                        const pto_sym *const *shape)
 {
     if (r->finished || role >= PTO_ROLE_COUNT)
         pto_refuse(r, "a parameter needs a role, and a recording that has not ended");
     pto_var *var = pto_new_variable(r, dtype, rank, shape);
-    for (int axis = 0; axis < var->rank; axis++)
-        if (var->shape[axis]->varies)
-            pto_refuse(r, "the extents of a parameter may use only constants and symbols");
+    check_known_at_launch(r, var, "a parameter");
     if (pto_record_failed(r))
         return &r->placeholder.var;
     pto_parameter_info info = {.role = role, .declared = *var};
@@ -290,9 +295,7 @@ pto_var *pto_declare_outermost(pto_recording *r, pto_dtype dtype, int rank,
                                const pto_sym *const *shape)
 {
     pto_var *var = pto_declare(r, dtype, rank, shape);
-    for (int axis = 0; axis < var->rank; axis++)
-        if (var->shape[axis]->varies)
-            pto_refuse(r, "the extents of this tensor may use only constants and symbols");
+    check_known_at_launch(r, var, "this tensor");
     if (pto_record_failed(r))
         return &r->placeholder.var;
     pto_statement *all = r->statements.items, declaration = all[r->statements.count - 1];

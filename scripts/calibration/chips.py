@@ -43,6 +43,12 @@ def fitted_constants() -> Values:
     return values
 
 
+def replace_file(path: Path, text: str) -> None:
+    beside = path.with_name(f"{path.name}.new")
+    beside.write_text(text)
+    beside.replace(path)
+
+
 def write_chips(values: Values, folder: Path, digits: int) -> None:
     """Outside models/chips, the copies extend one another and not the built-in chips."""
     for file in CHIPS.glob("*.yaml"):
@@ -55,9 +61,7 @@ def write_chips(values: Values, folder: Path, digits: int) -> None:
         text = "\n".join(lines) + "\n"
         if folder != CHIPS:
             text = re.sub(r"(?m)^extends: (\w+)$", r"extends: \1.yaml", text)
-        beside = folder / f"{file.name}.new"
-        beside.write_text(text)
-        beside.replace(folder / file.name)
+        replace_file(folder / file.name, text)
 
 
 def read_rows(path: Path) -> list[Row]:

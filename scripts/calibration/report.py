@@ -6,7 +6,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 
-from .chips import ROOT, Row
+from .chips import ROOT, Row, replace_file
 from .solve import Vector
 
 PAGE = ROOT / "docs" / "accuracy.md"
@@ -36,9 +36,7 @@ def table(instructions: Any, kernels: Any, rows: list[Row], held_out: Vector) ->
 
 def write_table(text: str) -> None:
     page = re.sub(r"(?m)^\| Rows \| Count .*(\n\|.*)*", lambda _: text, PAGE.read_text(), count=1)
-    beside = PAGE.with_suffix(".new")
-    beside.write_text(page)
-    beside.replace(PAGE)
+    replace_file(PAGE, page)
 
 
 def write_plot(instructions: Any, kernels: Any) -> None:
